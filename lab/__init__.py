@@ -1,0 +1,37 @@
+"""Defect Lab. The names here are its Python API; each is imported on first use."""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "errors": ["LabError"],
+    "workspace": ["Workspace"],
+    "augmenters.settings": ["Targets"],
+    "data.variation_settings": ["Geometric"],
+    "data.dataset": ["Edit"],
+    "features.weights": ["fetch_weights"],
+    "workflows.datasets": [
+        *("import_dataset", "add_photos", "preview_layout"),
+        *("resplit", "edit_dataset", "undo_edit", "make_long_tailed"),
+    ],
+    "workflows.train": ["train"],
+    "workflows.sample": ["sample", "measure_quality"],
+    "workflows.share_run": ["export_run", "import_run", "export_decoder"],
+    "workflows.rebalance": ["rebalance"],
+    "workflows.compare": ["compare"],
+    "workflows.maps": ["map_comparison"],
+    "workflows.experiments": ["run_experiment"],
+    "workflows.fit": ["fit", "save_cell"],
+    "workflows.predict": ["predict", "export_classifier"],
+    "workflows.demo": ["install_demo", "simulate_photos"],
+    "workflows.publish": ["publish"],
+    "workflows.xsdd": ["fetch_xsdd"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lab' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"lab.{_HOMES[name]}"), name)

@@ -1,0 +1,108 @@
+"""Charts of a comparison's scores."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from lab.charts.style import DASHES, all_plain, colour, plain, styled
+from lab.evaluation.scores import SCORE_NAMES, ratio, roc_points
+
+RADAR_SCORES = ("macro_f1", "accuracy", "precision", "recall", "g_mean", "auc")
+
+
+def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) -> go.Figure:
+    """A ring for each row of `results`, named by its column `by`."""
+    ring = [*scores, scores[0]]
+    figure = go.Figure(
+        go.Scatterpolar(
+            r=row[ring].tolist(),
+            theta=[SCORE_NAMES[score] for score in ring],
+            name=plain(row[by]),
+            line={"color": colour(n), "dash": DASHES[n % len(DASHES)], "width": 3},
+        )
+        for n, (_, row) in enumerate(results.iterrows())
+    )
+    floor = max(0, np.floor(20 * results[list(scores)].min().min() - 1) / 20)
+    polar = {
+        "radialaxis": {"range": [floor, 1], "nticks": 5, "angle": 30},
+        "bgcolor": "rgba(0,0,0,0)",
+    }
+    return styled(figure, 440, polar=polar, margin={"l": 70, "r": 70}, showlegend=True)
+
+
+def _heat(
+    shares: np.ndarray,
+    text: np.ndarray,
+    rows: Sequence[str],
+    columns: Sequence[str],
+    **scale: float,
+) -> go.Figure:
+    cells = go.Heatmap(
+        z=shares,
+        x=all_plain(columns),
+        y=all_plain(rows),
+        text=text,
+        texttemplate="%{text}",
+        colorscale="Blues",
+        showscale=False,
+        xgap=2,
+        ygap=2,
+        **scale,
+    )
+    axes = {"xaxis": {"type": "category"}, "yaxis": {"type": "category", "autorange": "reversed"}}
+    return styled(go.Figure(cells), 200 + 36 * len(rows)).update_layout(axes)
+
+
+def heat_map(results: pd.DataFrame, score: str = "macro_f1") -> go.Figure:
+    grid = results.pivot_table(score, "augmenter", "classifier", sort=False)
+    text = grid.map("{:.3f}".format).replace("nan", "").to_numpy()
+    return _heat(grid.to_numpy(), text, list(grid.index), list(grid.columns))
+
+
+def confusion_matrix(matrix: np.ndarray, classes: Sequence[str]) -> go.Figure:
+    """Counts, shaded by the share of each true class."""
+    shares = ratio(matrix, np.broadcast_to(matrix.sum(1, keepdims=True), matrix.shape), 0)
+    figure = _heat(
+        shares, np.where(matrix > 0, matrix.astype(str), ""), classes, classes, zmin=0, zmax=1
+    )
+    return figure.update_layout(
+        xaxis_title="Called", yaxis_title="Really", height=280 + 32 * len(classes)
+    )
+
+
+def class_bars(by_class: pd.DataFrame, score: str = "auc") -> go.Figure:
+    """For each class, a bar an augmenter."""
+    bars = [
+        go.Bar(x=all_plain(rows["class"]), y=rows[score], name=plain(name), marker_color=colour(n))
+        for n, (name, rows) in enumerate(by_class.groupby("augmenter", sort=False))
+    ]
+    return styled(
+        go.Figure(bars),
+        460,
+        xaxis_type="category",
+        yaxis_title=SCORE_NAMES[score],
+        yaxis_range=[0, 1],
+    )
+
+
+def roc_curves(truth: np.ndarray, probabilities: np.ndarray, classes: Sequence[str]) -> go.Figure:
+    figure = go.Figure()
+    for label in np.unique(truth):
+        false, true = roc_points(truth == label, probabilities[:, label])
+        figure.add_scatter(
+            x=false, y=true, name=plain(classes[label]), mode="lines", line_color=colour(label)
+        )
+    return styled(figure, 480, xaxis_title="False-positive rate", yaxis_title="True-positive rate")
+
+
+def sweep(lines: Mapping[str, pd.Series], title: str) -> go.Figure:
+    """A score against multiples of each setting's default."""
+    figure = go.Figure(
+        go.Scatter(x=line.index, y=line, name=name, line_color=colour(n))
+        for n, (name, line) in enumerate(lines.items())
+    )
+    return styled(
+        figure, xaxis={"type": "log", "title": "Times the default", "dtick": 1}, yaxis_title=title
+    )

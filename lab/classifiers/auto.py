@@ -1,0 +1,166 @@
+"""`auto`: a prior-corrected linear head on whole-photo and unusual-patch features.
+
+Grouped cross-validation on the photos it is given decides how much each kind of feature counts.
+"""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lab import progress
+from lab.classifiers import CLASSIFIERS
+from lab.classifiers.base import Classifier, Lesson
+from lab.classifiers.linear import Basis, fit_logistic
+from lab.data.photos import REAL, PhotoSet
+from lab.data.split import group_folds
+from lab.features.patches import (
+    WHOLE_FEATURES,
+    PatchFeatures,
+    cache_name,
+    patch_extractor,
+    patch_statistics,
+)
+from lab.tensors import Tensors, prefixed, read_tensors, under, write_tensors
+
+PATCH_SHARES = (0.0, 0.3, 0.9)  # of the features' variance
+PRIOR_SHARES = (0.0, 0.25)  # of the class prior that is put back
+PENALTY = 0.08
+FOLDS = 4
+ORDINARY_PHOTOS = 160  # from which the patch statistics come
+
+
+class Head(nn.Module):
+    """Standardise, bring each kind of feature to its share of unit length, then one dense layer."""
+
+    def __init__(self, state: Tensors) -> None:
+        super().__init__()
+        self.state = nn.ParameterDict(
+            {key: nn.Parameter(value, False) for key, value in state.items()}
+        )
+
+    def rows(self, features: Tensor) -> Tensor:
+        standard = (features - self.state["mean"]) / self.state["std"]
+        whole, patches = standard[:, :WHOLE_FEATURES], standard[:, WHOLE_FEATURES:]
+        share = self.state["patch_share"]
+        return torch.cat(
+            [F.normalize(whole) * (1 - share).sqrt(), F.normalize(patches) * share.sqrt()], 1
+        )
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.rows(features) @ self.state["weights"] + self.state["biases"]
+
+
+def fit_head(features: Tensor, labels: np.ndarray, classes: int, patch_share: float) -> Head:
+    state = {
+        "mean": features.mean(0),
+        "std": features.std(0, correction=0) + 1e-3,
+        "patch_share": torch.tensor(patch_share),
+    }
+    weights, biases = fit_logistic(Basis(Head(state).rows(features)), labels, classes, PENALTY)
+    return Head(state | {"weights": weights, "biases": biases})
+
+
+def log_prior(labels: np.ndarray, classes: int) -> Tensor:
+    return torch.from_numpy(np.log(np.bincount(labels, minlength=classes) + 1e-6)).float()
+
+
+def soft_macro_f1(logits: Tensor, labels: np.ndarray) -> float:
+    """With sharpened probabilities for decisions, so that one photo does not swing the choice."""
+    truth, called = F.one_hot(torch.from_numpy(labels), logits.shape[1]), (4 * logits).softmax(1)
+    scores = 2 * (truth * called).sum(0) / (truth + called).sum(0)
+    return scores[truth.sum(0) > 0].mean().item()
+
+
+def choose(features: Tensor, photos: PhotoSet, seed: int) -> tuple[float, float]:
+    """The patch share and prior share that do best on real photos of unseen specimens."""
+    labels, classes = photos.labels, len(photos.classes)
+    real = np.array([photo.origin == REAL for photo in photos.photos])
+    # Copies follow their specimen. Blends and generated photos mix specimens, so they sit out.
+    traceable = photos.groups >= 0
+    folds = np.full(len(photos), -1)
+    folds[traceable] = group_folds(labels[traceable], photos.groups[traceable], FOLDS, seed)
+    scored = real & (folds >= 0)
+    if not scored.any():
+        return PATCH_SHARES[1], PRIOR_SHARES[0]
+    scores = {}
+    for patch_share in progress.track(PATCH_SHARES, len(PATCH_SHARES), "Choosing features"):
+        logits, priors = torch.zeros(len(photos), classes), torch.zeros(len(photos), classes)
+        for fold in np.unique(folds[scored]):
+            seen, unseen = traceable & (folds != fold), scored & (folds == fold)
+            logits[unseen] = fit_head(features[seen], labels[seen], classes, patch_share)(
+                features[unseen]
+            )
+            priors[unseen] = log_prior(labels[seen], classes)
+        for prior_share in PRIOR_SHARES:
+            scores[patch_share, prior_share] = soft_macro_f1(
+                (logits + prior_share * priors)[scored], labels[scored]
+            )
+    return max(scores, key=lambda choice: scores[choice])
+
+
+class Auto(Classifier):
+    statistics: Tensors | None = None
+
+    def learn_surface(self, photos: PhotoSet) -> None:
+        """Learn what an ordinary patch is. Stored statistics from these photos are used again,
+        which keeps their cached features good after a label is corrected or a photo added."""
+        digests = {photo.file.stem: photo for photo in photos.photos if photo.file}
+        keys = {digest: int(digest[:15], 16) for digest in digests}
+        folder = photos.cache and photos.cache / "patch-statistics"
+        for stored in map(read_tensors, sorted(folder.glob("*.safetensors")) if folder else ()):
+            sources = stored.pop("sources").tolist()
+            if set(sources) <= set(keys.values()) and 2 * len(sources) >= min(
+                len(keys), ORDINARY_PHOTOS
+            ):
+                self.statistics = stored
+                return
+        progress.report(0, "Learning what an ordinary patch looks like")
+        chosen = sorted(digests)[:ORDINARY_PHOTOS]  # Digests are as good as random.
+        self.statistics = patch_statistics(
+            photos.holding(map(digests.__getitem__, chosen)).pixels(PatchFeatures.side)
+        )
+        if folder:
+            used = torch.tensor([keys[digest] for digest in chosen])
+            write_tensors(
+                folder / f"{cache_name(self.statistics)}.safetensors",
+                self.statistics | {"sources": used},
+            )
+
+    def fit(self, lesson: Lesson) -> None:
+        photos = lesson.photos
+        if self.statistics is None:
+            self.learn_surface(photos)
+        features = torch.from_numpy(self.embed(photos))
+        patch_share, prior_share = choose(features, photos, lesson.seed)
+        self.head = fit_head(features, photos.labels, self.classes, patch_share)
+        self.head.state["biases"] += prior_share * log_prior(photos.labels, self.classes)
+
+    def embed(self, photos: PhotoSet) -> np.ndarray:
+        statistics = self.statistics
+        assert statistics
+        return photos.features_by(
+            cache_name(statistics), PatchFeatures.side, lambda: patch_extractor(statistics)
+        )
+
+    def logits(self, embedding: np.ndarray) -> np.ndarray:
+        return self.head(torch.from_numpy(embedding)).numpy()
+
+    def appearance(self, embedding: np.ndarray) -> np.ndarray:
+        return embedding[:, :WHOLE_FEATURES]
+
+    def state(self) -> Tensors:
+        return prefixed("statistics", self.statistics or {}) | prefixed(
+            "head", dict(self.head.state.items())
+        )
+
+    def load(self, state: Tensors) -> None:
+        self.statistics, self.head = under("statistics", state), Head(under("head", state))
+
+    def network_for_export(self) -> tuple[int, nn.Module]:
+        features = PatchFeatures()
+        features.load_state_dict(self.statistics or {}, strict=False)
+        return features.side, nn.Sequential(features, self.head)
+
+
+CLASSIFIERS.add("auto", Auto)

@@ -1,0 +1,159 @@
+"""A classifier in the workspace, with what it needs to say how sure and how familiar it is."""
+
+import secrets
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from lab.classifiers import CLASSIFIERS
+from lab.classifiers.base import Classifier
+from lab.data.photos import PhotoSet
+from lab.storage import Record
+from lab.tensors import Tensors, damaged, prefixed, read_tensors, under, write_tensors
+from lab.workspace import Workspace
+
+UNSURE_BELOW = 0.6
+REFERENCES_A_CLASS = 400
+FAMILIAR_SHARE = 0.99  # of the training specimens, each judged by the others
+
+
+class ClassifierRecord(Record):
+    dataset: str
+    revision: str
+    simulated: bool
+    classes: tuple[str, ...]
+    kind: str  # a registered classifier
+    features: str
+    trained_on: list[int]  # photos a class
+    judged_by: str  # how the predictions below were kept from the training
+    weights: str = ""  # the file; a refit writes a new one, then this record
+    temperature: float = 1.0
+    unfamiliar_beyond: float = 0.0
+    reference_files: list[str] = []
+    reference_labels: list[int] = []
+    # Predictions on photos whose specimen the predicting model had not seen.
+    files: list[str]
+    truth: list[int]
+    groups: list[int]
+    called: list[int] = []
+    confidence: list[float] = []
+
+
+def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
+    """Platt's soft targets keep a flawless record from turning into certainty."""
+    if not len(truth):
+        return 1.0
+    doubt = 1 / (len(truth) + 2)
+
+    def loss(log_temperature: float) -> float:
+        logs = log_softmax(logits / np.exp(log_temperature), axis=1)
+        return -((1 - doubt) * logs[np.arange(len(truth)), truth].mean() + doubt * logs.mean())
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-3, 3), method="bounded").x))
+
+
+class References:
+    """Training photos' appearance, for the nearest ones and for the distance to them."""
+
+    def __init__(self, state: Tensors) -> None:
+        self.mean, self.std, self.rows = (
+            state[key].float().numpy() for key in ("mean", "std", "rows")
+        )
+
+    @staticmethod
+    def state_of(appearance: np.ndarray) -> Tensors:
+        mean, std = appearance.mean(0), appearance.std(0)
+        std += 0.1 * std.mean() + 1e-6
+        rows = torch.from_numpy((appearance - mean) / std).half()
+        return {"mean": torch.from_numpy(mean), "std": torch.from_numpy(std), "rows": rows}
+
+    def distances(self, appearance: np.ndarray) -> np.ndarray:
+        """[photos, references], in deviations a feature."""
+        return _distances((appearance - self.mean) / self.std, self.rows)
+
+    def usual_limit(self, groups: np.ndarray) -> float:
+        distances = _distances(self.rows, self.rows)
+        nearest = np.where(groups[:, None] == groups, np.inf, distances).min(1)
+        return float(min(np.quantile(nearest.clip(max=1e6), FAMILIAR_SHARE, method="higher"), 1e6))
+
+
+def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return torch.cdist(torch.from_numpy(a), torch.from_numpy(b)).numpy() / a.shape[1] ** 0.5
+
+
+def write_classifier(
+    folder: Path,
+    classifier: Classifier,
+    record: ClassifierRecord,
+    real: PhotoSet,
+    unseen_logits: np.ndarray,
+) -> None:
+    """`real` are its real training photos; `unseen_logits` belong to `record.files`."""
+    record.temperature = fit_temperature(unseen_logits, np.array(record.truth))
+    probabilities = (
+        softmax(unseen_logits / record.temperature, axis=1) if len(unseen_logits) else unseen_logits
+    )
+    record.called, record.confidence = (
+        probabilities.argmax(1).tolist(),
+        probabilities.max(1).round(4).tolist(),
+    )
+    shown = real.at_most(REFERENCES_A_CLASS)
+    references = References.state_of(classifier.appearance(classifier.embed(shown)))
+    record.unfamiliar_beyond = References(references).usual_limit(shown.groups)
+    record.reference_files = [photo.file.name for photo in shown.photos if photo.file]
+    record.reference_labels = shown.labels.tolist()
+    record.weights = f"weights-{secrets.token_hex(4)}.safetensors"
+    write_tensors(
+        folder / record.weights,
+        prefixed("model", classifier.state()) | prefixed("references", references),
+    )
+    record.write(folder / "classifier.json")
+    for older in set(folder.glob("weights-*.safetensors")) - {folder / record.weights}:
+        older.unlink()
+
+
+class SavedClassifier:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+        self.record = ClassifierRecord.read(folder / "classifier.json")
+
+    @cached_property
+    def _parts(self) -> tuple[Classifier, References]:
+        record, file = self.record, self.folder / self.record.weights
+        state = read_tensors(file)
+        model = CLASSIFIERS[record.kind](record.kind, len(record.classes), record.features)
+        try:
+            model.load(under("model", state))
+            return model, References(under("references", state))
+        except (KeyError, RuntimeError) as error:
+            raise damaged(file) from error
+
+    @property
+    def model(self) -> Classifier:
+        return self._parts[0]
+
+    def judge(self, photos: PhotoSet) -> tuple[np.ndarray, np.ndarray]:
+        """Calibrated probabilities [photos, classes], and distances [photos, references]."""
+        model, references = self._parts
+        embedding = model.embed(photos)
+        probabilities = softmax(model.logits(embedding) / self.record.temperature, axis=1)
+        return probabilities, references.distances(model.appearance(embedding))
+
+    def status(self, confidence: float, distance: float) -> str:
+        if distance > self.record.unfamiliar_beyond:
+            return "unfamiliar"
+        return "unsure" if confidence < UNSURE_BELOW else "ok"
+
+
+@lru_cache(maxsize=4)
+def _opened(folder: Path, changed: int) -> SavedClassifier:
+    return SavedClassifier(folder)
+
+
+def open_classifier(name: str, workspace: Workspace) -> SavedClassifier:
+    folder = workspace.find("classifier", name)
+    return _opened(folder, (folder / "classifier.json").stat().st_mtime_ns)

@@ -1,0 +1,168 @@
+"""Commands for datasets and the workspace."""
+
+from typing import Any
+
+import click
+
+from lab.cli.base import PATH, call, main, out, seed, take, together, without
+
+KINDS = click.Choice(["dataset", "run", "comparison", "classifier"])
+layout_options = together(
+    click.option("--labels", type=PATH, help="A CSV or xlsx label table, or a COCO file."),
+    click.option(
+        "--layout", type=click.Choice(["auto", "folders", "table", "prefix", "voc", "coco", "yolo"])
+    ),
+    click.option(
+        "--class-level", type=int, help="Which level of nested folders holds the classes."
+    ),
+)
+split = click.option(
+    "--split", help="Train/val/test percentages. [default: the source's own split, or 70/15/15]"
+)
+
+
+def describe(dataset: Any) -> None:
+    from lab.data.audit import audit
+
+    click.echo(f"{dataset.name}: {len(dataset.table):,} photos ({dataset.record.layout})")
+    click.echo(dataset.counts.rename_axis(index=None, columns=None).to_string())
+    for line in dataset.notes():
+        click.echo(line)
+    if findings := [
+        f"{name}: {count}" for name, count in audit(dataset).summary().items() if count
+    ]:
+        click.echo(f"Worth a look on the Data page: {'; '.join(findings)}.")
+    aside = list(dataset.record.set_aside.items())
+    for name, reason in aside[:20]:
+        click.echo(f"Set aside {name}: {reason}")
+    if len(aside) > 20:
+        click.echo(f"The Data page lists {len(aside) - 20:,} more that were set aside.")
+
+
+@main.command("import")
+@click.argument("source", type=PATH)
+@click.option("--name", required=True)
+@layout_options
+@split
+@seed
+def import_(**options: Any) -> None:
+    """Import a folder, zip or tar of photos."""
+    describe(call("import_dataset", **options))
+
+
+@main.command()
+@click.argument("source", type=PATH)
+@click.argument("dataset")
+@click.option("--label", help="One class for all the photos.")
+@layout_options
+def add(**options: Any) -> None:
+    """Add photos to a dataset."""
+    describe(call("add_photos", **options))
+
+
+@main.command()
+@click.argument("dataset")
+@split
+@seed
+def resplit(**options: Any) -> None:
+    """Split a dataset again."""
+    describe(call("resplit", **options))
+
+
+@main.command("long-tail")
+@click.argument("dataset")
+@click.option("--name", required=True)
+@click.option("--rarest", type=int, help="Training photos left in the smallest class. [default: 3]")
+@seed
+def long_tail(**options: Any) -> None:
+    """Copy a dataset, with its smaller classes made rare."""
+    describe(call("make_long_tailed", **options))
+
+
+@main.command()
+@click.argument("dataset")
+@click.option("--method", required=True, help="`defect-lab list` names them.")
+@click.option("--run", help="The trained run, for a method that is a model.")
+@out("A new folder for train, val, test and manifest.csv.")
+@click.option("--count", type=int, help="Training photos a class. [default: as the largest]")
+@click.option(
+    "--target", multiple=True, metavar="CLASS=N", help="A count for one class; repeatable."
+)
+@click.option("--only", multiple=True, metavar="CLASS", help="Top up only this class; repeatable.")
+@click.option("--undersample", is_flag=True, help="Also cut classes that are over their count.")
+@without
+@seed
+def rebalance(target: tuple[str, ...], **options: Any) -> None:
+    """Top up rare classes and export class folders."""
+    per_class = dict(pair.rpartition("=")[::2] for pair in target)
+    targets = take(options, "count", "only", "undersample") | {"per_class": per_class}
+    click.echo(
+        "\n".join([*call("rebalance", targets=targets, **options), f"Wrote {options['out']}"])
+    )
+
+
+@main.command("list")
+def list_() -> None:
+    """Show the workspace, and the names of models and methods."""
+    from lab.augmenters import AUGMENTERS
+    from lab.classifiers import CLASSIFIERS
+    from lab.generators import GENERATORS
+    from lab.workspace import DEFAULT
+
+    click.echo(f"Workspace: {DEFAULT.home}")
+    for kind in ("dataset", "run", "comparison", "classifier"):
+        click.echo(f"  {kind}s: {', '.join(DEFAULT.names(kind)) or 'none'}")
+    click.echo(f"--model: {', '.join(GENERATORS.names())}")
+    click.echo(f"--method: {', '.join(AUGMENTERS.names())}, MODEL, MODEL+geometric, MODEL@rare")
+    click.echo(f"--classifiers: {', '.join(CLASSIFIERS.names())}")
+
+
+@main.command()
+@click.argument("kind", type=KINDS)
+@click.argument("name")
+def delete(kind: Any, name: str) -> None:
+    """Delete something from the workspace; your own files stay."""
+    from lab.workspace import DEFAULT
+
+    DEFAULT.delete(kind, name)
+
+
+@main.command()
+@click.argument("kind", type=KINDS)
+@click.argument("name")
+@click.option("--undo", is_flag=True)
+def publish(kind: str, name: str, undo: bool) -> None:
+    """Let visitors see something, read-only."""
+    call("publish", kind, name, published=not undo)
+
+
+@main.command()
+def demo() -> None:
+    """Unpack the simulated coating demo, with its run and results."""
+    call("install_demo")
+    click.echo("The dataset, run and classifier 'simulated-coating' are ready.")
+
+
+@main.command()
+@out("A new folder.")
+@click.option("--per-class", type=int, help="[default: the coating paper's counts]")
+@click.option("--seed", type=int, help="0 gives the demo's own photos. [default: 1]")
+def simulate(**options: Any) -> None:
+    """Render fresh simulated coating photos."""
+    call("simulate_photos", **options)
+
+
+@main.command("fetch-xsdd")
+@click.option("--name", help="[default: x-sdd]")
+def fetch_xsdd(**options: Any) -> None:
+    """Download and import the real X-SDD steel defects."""
+    describe(call("fetch_xsdd", **options))
+
+
+@main.command("fetch-weights")
+@click.option("--name", "names", multiple=True, help="Only this network; repeatable.")
+@click.option("--to", type=PATH, help="Also copy them to a folder, for DEFECT_LAB_WEIGHTS.")
+def fetch_weights(**options: Any) -> None:
+    """Download pretrained weights for later use offline."""
+    call("fetch_weights", **options)
+    click.echo("The weights are on this machine.")

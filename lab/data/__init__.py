@@ -1,0 +1,1 @@
+"""Photos in, an audited dataset with a leak-free split out."""

@@ -1,0 +1,116 @@
+"""Labelled photos, real or synthetic, loaded only when their pixels are needed."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import Image
+
+from lab import progress
+from lab.threads import chunks, map_in_threads
+
+if TYPE_CHECKING:
+    from lab.features.extractors import Extractor
+
+REAL = "real"
+
+
+@dataclass(frozen=True, eq=False)
+class Photo:
+    label: int
+    load: Callable[[], Image.Image]
+    origin: str = REAL  # or the method that made it
+    source: str = ""  # the path inside the imported source
+    group: int = -1  # photos of one specimen share it
+    file: Path | None = None  # where exactly these pixels are stored, named by their digest
+    unvaried: "Photo | None" = None  # what a geometric variation was made from
+
+
+def square(image: Image.Image, side: int) -> np.ndarray:
+    """uint8 [side, side, 3]. Stretched rather than cropped: a defect may lie at the edge."""
+    return np.asarray(image.resize((side, side), Image.Resampling.BICUBIC))
+
+
+def pixels_of(photos: Sequence[Photo], side: int) -> np.ndarray:
+    pixels = np.empty((len(photos), side, side, 3), np.uint8)
+    for row, image in enumerate(map_in_threads(lambda photo: square(photo.load(), side), photos)):
+        pixels[row] = image
+    return pixels
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoSet:
+    classes: tuple[str, ...]
+    photos: tuple[Photo, ...]
+    cache: Path | None = None  # the folder for features of stored photos
+    # Features by extractor and photo, shared with every set derived from this one.
+    _known: dict[str, dict[object, np.ndarray]] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.photos)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array([photo.label for photo in self.photos], dtype=np.int64)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return np.array([photo.group for photo in self.photos], dtype=np.int64)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def holding(self, photos: Iterable[Photo]) -> "PhotoSet":
+        return PhotoSet(self.classes, tuple(photos), self.cache, self._known)
+
+    def take(self, rows: Iterable[int]) -> "PhotoSet":
+        return self.holding(self.photos[row] for row in rows)
+
+    def of_class(self, label: int) -> "PhotoSet":
+        return self.take(np.flatnonzero(self.labels == label))
+
+    def at_most(self, per_class: int | np.ndarray, seed: int = 0) -> "PhotoSet":
+        """A random choice from each larger class, in the original order."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        limits = np.broadcast_to(per_class, len(self.classes))
+        kept = [order[self.labels[order] == label][:limit] for label, limit in enumerate(limits)]
+        return self.take(np.sort(np.concatenate(kept)))
+
+    def pixels(self, side: int) -> np.ndarray:
+        return pixels_of(self.photos, side)
+
+    @classmethod
+    def of_images(cls, images: Iterable[Image.Image]) -> "PhotoSet":
+        """Unlabelled and uncached."""
+        return cls((), tuple(Photo(0, image.copy) for image in images))
+
+    def features(self, name: str) -> np.ndarray:
+        from lab.features.extractors import EXTRACTORS, extractor
+
+        kind = EXTRACTORS[name]
+        return self.features_by(kind.cache_name, kind.side, lambda: extractor(kind))
+
+    def features_by(self, name: str, side: int, load: Callable[[], "Extractor"]) -> np.ndarray:
+        """float32 [photos, features]; those of stored photos are computed once and cached."""
+        from lab.features.cache import add_to_cache, read_cached
+
+        folder = self.cache / name if self.cache else None
+        if name not in self._known:
+            self._known[name] = dict(read_cached(folder).items()) if folder else {}
+        known = self._known[name]
+        keys = [photo.file.stem if photo.file else photo for photo in self.photos]
+        missing = {k: photo for k, photo in zip(keys, self.photos, strict=True) if k not in known}
+        done = 0
+        for shard in chunks(missing, 1024):  # A stop loses at most one shard.
+            for batch in chunks(shard, 64):
+                progress.report(done / len(missing), "Reading features")
+                pixels = pixels_of([missing[key] for key in batch], side)
+                known.update(zip(batch, load().embed(pixels), strict=True))
+                done += len(batch)
+            if folder and (digests := [key for key in shard if isinstance(key, str)]):
+                add_to_cache(folder, digests, np.stack([known[key] for key in digests]))
+        return np.stack([known[key] for key in keys])

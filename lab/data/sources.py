@@ -1,0 +1,171 @@
+"""A folder, zip or tar as a list of files, within limits and without system litter."""
+
+import gzip
+import lzma
+import os
+import shutil
+import tarfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import IO, Any
+
+from lab import progress
+from lab.data.decode import is_photo
+from lab.data.limits import Limits
+from lab.errors import LabError
+from lab.storage import scratch_folder
+
+# Each file under its name inside the source, with forward slashes.
+Files = dict[PurePosixPath, Path]
+Member = tuple[str, int, Callable[[], IO[bytes] | None]]  # name, bytes, opener
+LITTER = {"__macosx", "thumbs.db", "desktop.ini", "$recycle.bin", "@eadir", "ehthumbs.db"}
+ZIP_UTF8_FLAG, ZIP_ENCRYPTED_FLAG = 0x800, 0x1
+ARCHIVE_ERRORS = (
+    *(zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile),
+    *(EOFError, zlib.error, lzma.LZMAError),
+)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.casefold() in LITTER
+
+
+def inner_name(name: str) -> PurePosixPath:
+    """macOS spells accents decomposed; a name that is not UTF-8 keeps its bytes as escapes."""
+    text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return PurePosixPath(unicodedata.normalize("NFC", text))
+
+
+@contextmanager
+def open_source(source: Path, scratch: Path, limits: Limits) -> Iterator[Files]:
+    """An archive is unpacked into a temporary folder inside `scratch`."""
+    source = source.expanduser()
+    if source.is_dir():
+        yield _walk(source, limits)
+    elif not source.is_file():
+        raise LabError(f"There is no folder or file at {source}.")
+    elif source.stat().st_size == 0:
+        raise LabError(f"{source.name} is empty.")
+    elif is_photo(source):
+        yield {inner_name(source.name): source}
+    else:
+        with scratch_folder(scratch / "unpacked") as folder:
+            try:
+                files = _unpack(source, folder, limits)
+            except ARCHIVE_ERRORS as error:
+                problem = "is cut short, damaged, or not a zip or tar archive"
+                raise LabError(f"{source.name} {problem}.") from error
+            except NotImplementedError as error:
+                advice = "Unpack it and import the folder."
+                raise LabError(
+                    f"{source.name} uses an unsupported compression. {advice}"
+                ) from error
+            yield files
+
+
+def _walk(root: Path, limits: Limits) -> Files:
+    files: Files = {}
+
+    def visit(folder: Path, ancestors: frozenset[Path]) -> None:
+        if (real := folder.resolve()) in ancestors:  # a link that loops
+            return
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            path = Path(entry.path)
+            if is_litter(entry.name):
+                continue
+            if entry.is_dir():
+                visit(path, ancestors | {real})
+            elif entry.is_file() or entry.is_symlink():
+                files[inner_name(path.relative_to(root).as_posix())] = path
+            if len(files) > limits.files:
+                raise LabError(f"{root} holds more than the limit of {limits.files:,} files.")
+
+    visit(root, frozenset())
+    return dict(sorted(files.items()))
+
+
+def _unpack(archive: Path, folder: Path, limits: Limits) -> Files:
+    """Members are written under numbers, so no name in an archive ever reaches the disk."""
+    files: Files = {}
+    with _members(archive) as listed:
+        members = list(_within_limits(listed, archive, limits, shutil.disk_usage(folder).free))
+        for number, (name, _, opener) in enumerate(
+            progress.track(members, len(members), "Unpacking")
+        ):
+            inner = inner_name(name.replace("\\", "/"))
+            if ".." in inner.parts or PureWindowsPath(name).anchor:
+                raise LabError(f"{archive.name} has a path that leads outside it: {name}")
+            if any(map(is_litter, inner.parts)):
+                continue
+            if inner in files:
+                inner = inner.with_stem(f"{inner.stem} ({number})")
+            suffix = inner.suffix if inner.suffix[1:].isalnum() and len(inner.suffix) < 8 else ""
+            files[inner] = folder / f"{number}{suffix}"
+            stream: Any = opener()
+            with stream, files[inner].open("wb") as target:
+                shutil.copyfileobj(stream, target)
+    return dict(sorted(files.items()))
+
+
+def _within_limits(
+    members: Iterator[Member], archive: Path, limits: Limits, free_bytes: int
+) -> Iterator[Member]:
+    """Judged from the headers alone; neither reader yields more bytes than a header states."""
+    total, plausible = 0, max(2**30, limits.expansion * archive.stat().st_size)
+    for count, member in enumerate(members, 1):
+        name, size, _ = member
+        total += size
+        for exceeded, problem in (
+            (count > limits.files, f"holds more than the limit of {limits.files:,} files"),
+            (
+                size > limits.member_bytes,
+                f"holds {name}, over {_limit(limits.member_bytes)} a file",
+            ),
+            (total > limits.unpacked_bytes, f"unpacks to over {_limit(limits.unpacked_bytes)}"),
+            (total > plausible, f"unpacks to over the limit of {limits.expansion} times its size"),
+            (total > free_bytes, "unpacks to more than the free disk space"),
+        ):
+            if exceeded:
+                raise LabError(f"{archive.name} {problem}.")
+        yield member
+
+
+def _limit(size: int) -> str:
+    return f"the limit of {size / 2**20:,.0f} MB"
+
+
+@contextmanager
+def _members(archive: Path) -> Iterator[Iterator[Member]]:
+    if not tarfile.is_tarfile(archive):
+        with zipfile.ZipFile(archive) as zipped:
+            entries = [
+                entry for entry in zipped.infolist() if not entry.filename.endswith(("/", "\\"))
+            ]
+            if any(entry.flag_bits & ZIP_ENCRYPTED_FLAG for entry in entries):
+                raise LabError(f"{archive.name} needs a password. Unpack it and import the folder.")
+            yield ((_zip_name(e), e.file_size, partial(zipped.open, e)) for e in entries)
+    else:
+        with tarfile.open(archive) as tar:
+            yield _tar_members(tar)
+
+
+def _tar_members(tar: tarfile.TarFile) -> Iterator[Member]:
+    yield from ((m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile())
+    # tarfile takes a cut inside a header for the end; a whole archive closes with a zero block.
+    stream: Any = tar.fileobj
+    stream.seek(tar.offset)
+    if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+        raise EOFError
+
+
+def _zip_name(entry: zipfile.ZipInfo) -> str:
+    """macOS and Linux write UTF-8 names without setting the flag that says so."""
+    if not entry.flag_bits & ZIP_UTF8_FLAG:
+        with suppress(UnicodeError):
+            return entry.filename.encode("cp437").decode()
+    return entry.filename

@@ -1,0 +1,60 @@
+"""Flips, crops and lighting changes, on a whole batch at once."""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lab.data.variation_settings import Geometric
+
+
+def vary(
+    images: Tensor, settings: Geometric, random: torch.Generator | None = None, reach: float = 1
+) -> Tensor:
+    """[N, 3, H, W] from 0 to 1. Each operation that is on hits about half of the images.
+
+    `reach` stretches the zoom and the shift.
+    """
+    count, _, height, width = images.shape
+
+    def hits(on: bool, chance: float = 0.5) -> Tensor:
+        return torch.rand(count, generator=random, device=images.device) < chance * on
+
+    def up_to(limit: float) -> Tensor:
+        return limit * (2 * torch.rand(count, generator=random, device=images.device) - 1)
+
+    def each(values: Tensor) -> Tensor:
+        return values.view(-1, 1, 1, 1)
+
+    angle = hits(settings.rotation) * up_to(math.radians(15))
+    window = 1 - hits(settings.crop) * up_to(0.2).abs()  # the share of each side that is kept
+    scale = window * (1 + hits(settings.zoom) * up_to(0.15 * reach))
+    flip_x, flip_y = (
+        1 - 2.0 * hits(on) for on in (settings.horizontal_flip, settings.vertical_flip)
+    )
+    cos, sin = scale * angle.cos(), scale * angle.sin()
+    rows = (
+        *(cos * flip_x, -sin * flip_y * height / width, (1 - window) * up_to(reach**2)),
+        *(sin * flip_x * width / height, cos * flip_y, (1 - window) * up_to(reach**2)),
+    )
+    grid = F.affine_grid(
+        torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False
+    )
+    images = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+
+    if settings.blur:
+        soft = F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)
+        images = torch.lerp(images, soft, each(hits(True, 0.2) * up_to(1).abs()))
+    if settings.colour_jitter:  # Saturation, tint and contrast; a grey photo stays grey.
+        grey = images.mean(1, keepdim=True)
+        gains = torch.stack([1 + hits(True) * up_to(0.2) for _ in range(3)], 1)[..., None, None]
+        images = torch.addcmul(grey, images - grey, gains)
+        images = torch.lerp(
+            grey.mean((2, 3), keepdim=True), images, each(1 + hits(True) * up_to(0.25))
+        )
+    images = images * each(1 + hits(settings.brightness) * up_to(0.15))
+    if settings.noise:
+        grain = torch.randn(count, 1, height, width, generator=random, device=images.device)
+        images = torch.addcmul(images, grain, each(hits(True, 0.2) * up_to(0.02)))
+    return images.clamp_(0, 1)

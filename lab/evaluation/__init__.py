@@ -1,0 +1,1 @@
+"""Scores, intervals, sample quality and projections: pure functions of arrays."""

@@ -1,0 +1,218 @@
+"""A comparison in the workspace: what was asked, each cell's predictions, and what follows."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+
+from lab.data.variation_settings import Geometric
+from lab.evaluation.intervals import Bootstrap, interval, verdict
+from lab.evaluation.scores import SCORE_NAMES, class_scores, confusion, overall_scores
+from lab.generators.settings import GeneratorSettings
+from lab.storage import Record, Settings
+
+BASELINES = ("none", "geometric")
+FEW_SPECIMENS = 5
+Arm = tuple[str, str]  # augmenter, classifier
+
+
+class CompareSettings(Settings):
+    augmenters: tuple[str, ...] = ()  # Empty: four cheap ones and each run's model.
+    classifiers: tuple[str, ...] = Field(("svm", "knn", "random-forest"), min_length=1)
+    runs: tuple[str, ...] = ()
+    minutes: PositiveFloat | None = None  # for each model trained
+    steps: PositiveInt | None = None
+    mode: Literal["quick", "thorough"] = "quick"
+    folds: int = Field(5, ge=2, le=20)  # in thorough mode
+    repeats: int = Field(1, ge=1, le=20)
+    seed: int = Field(0, ge=0, lt=2**31 - 20)
+    features: Literal["resnet18", "dinov2"] = "resnet18"
+    geometric: Geometric = Geometric()
+    generator: GeneratorSettings = GeneratorSettings()  # for those that the comparison trains
+
+
+class Slot(BaseModel):
+    """One training of one arm. `key` sums up everything that its result depends on."""
+
+    augmenter: str
+    classifier: str
+    fold: int
+    repeat: int
+    key: str
+
+
+class ComparisonRecord(Record):
+    dataset: str
+    revision: str
+    simulated: bool
+    classes: tuple[str, ...]
+    settings: CompareSettings
+    runs: dict[str, str]  # model: the existing run that serves it
+    steps: dict[str, int]  # classifier: its steps under every augmenter
+    slots: list[Slot]
+    truth: list[int]  # of the scored photos, fold by fold
+    groups: list[int]
+
+
+class Cell(Record):
+    probabilities: list[list[float]] = []
+    curve: list[dict[str, float]] = []
+    notes: list[str] = []
+    seconds: float = 0
+    error: str = ""
+
+
+class Projection(Record):
+    """One point a photo. A JPEG of the same name holds their thumbnails in this order."""
+
+    x: list[float]
+    y: list[float]
+    labels: list[int]
+    origins: list[str]
+
+
+class Comparison:
+    """Holds the cells that had finished when it was opened."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.name = folder, folder.name
+        self.record = ComparisonRecord.read(folder / "comparison.json")
+        self.classes, self.truth = self.record.classes, np.array(self.record.truth)
+        files = {slot.key: self.cell_file(slot) for slot in self.record.slots}
+        self.cells = {key: Cell.read(file) for key, file in files.items() if file.exists()}
+
+    def cell_file(self, slot: Slot) -> Path:
+        return self.folder / "cells" / f"{slot.key}.json"
+
+    def projection_file(self, augmenter: str, projector: str, features: str) -> Path:
+        return self.folder / "maps" / f"{augmenter}_{projector}_{features}.json"
+
+    def is_done(self, slot: Slot) -> bool:
+        return slot.key in self.cells and not self.cells[slot.key].error
+
+    @cached_property
+    def arms(self) -> dict[Arm, list[Slot]]:
+        arms: dict[Arm, list[Slot]] = {}
+        for slot in sorted(self.record.slots, key=lambda slot: (slot.repeat, slot.fold)):
+            arms.setdefault((slot.augmenter, slot.classifier), []).append(slot)
+        return arms
+
+    @cached_property
+    def probabilities(self) -> dict[Arm, np.ndarray]:
+        """[repeats, photos, classes] of each finished arm."""
+        shape = (-1, len(self.truth), len(self.classes))
+        return {
+            arm: np.concatenate([self.cells[slot.key].probabilities for slot in slots]).reshape(
+                shape
+            )
+            for arm, slots in self.arms.items()
+            if all(map(self.is_done, slots))
+        }
+
+    @cached_property
+    def failures(self) -> dict[Arm, str]:
+        cells = ((slot, self.cells.get(slot.key)) for slot in self.record.slots)
+        return {(s.augmenter, s.classifier): cell.error for s, cell in cells if cell and cell.error}
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Fallbacks and dropped samples, from the first training of each augmenter."""
+        first = {slot.augmenter: slot for slot in reversed(self.record.slots) if self.is_done(slot)}
+        return [
+            f"{name}: {note}" for name, slot in first.items() for note in self.cells[slot.key].notes
+        ]
+
+    @cached_property
+    def _class_scores(self) -> dict[Arm, pd.DataFrame]:
+        return {
+            arm: pd.concat(class_scores(self.truth, p) for p in repeats).groupby(level=0).mean()
+            for arm, repeats in self.probabilities.items()
+        }
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        """A row for each finished arm and class, averaged over repeats."""
+        named = {
+            arm: t.set_axis(pd.Index(self.classes, name="class"))
+            for arm, t in self._class_scores.items()
+        }
+        return pd.concat(named, names=["augmenter", "classifier"]).reset_index()
+
+    @cached_property
+    def results(self) -> pd.DataFrame:
+        """A row a finished arm: scores, the F1 interval, and the verdict against each baseline."""
+        bootstrap = Bootstrap(self.truth, np.array(self.record.groups), len(self.classes))
+        resampled = {
+            arm: np.mean([bootstrap.macro_f1(p.argmax(1)) for p in repeats], axis=0)
+            for arm, repeats in self.probabilities.items()
+        }
+        scores = {arm: overall_scores(table) for arm, table in self._class_scores.items()}
+        rows = []
+        for arm, (low, high) in ((arm, interval(values)) for arm, values in resampled.items()):
+            row: dict[str, Any] = {"augmenter": arm[0], "classifier": arm[1], **scores[arm]}
+            row |= {"f1_low": low, "f1_high": high, "photos": len(self.truth)}
+            for baseline in BASELINES:
+                if (other := (baseline, arm[1])) in resampled and other != arm:
+                    differences = resampled[arm] - resampled[other]
+                    row[f"vs_{baseline}"] = verdict(differences)
+                    row[f"gain_{baseline}"] = scores[arm]["macro_f1"] - scores[other]["macro_f1"]
+                    row[f"gain_{baseline}_low"], row[f"gain_{baseline}_high"] = interval(
+                        differences
+                    )
+            rows.append(row)
+        return (
+            pd.DataFrame(rows)
+            if rows
+            else pd.DataFrame(columns=["augmenter", "classifier", *SCORE_NAMES])
+        )
+
+    @cached_property
+    def thin_classes(self) -> list[str]:
+        specimens = pd.Series(self.record.groups).groupby(self.truth).nunique()
+        return [name for n, name in enumerate(self.classes) if specimens.get(n, 0) < FEW_SPECIMENS]
+
+    def confusion(self, arm: Arm) -> np.ndarray:
+        """Of the first repeat."""
+        return confusion(self.truth, self.probabilities[arm][0].argmax(1), len(self.classes))
+
+    def curves(self, classifier: str) -> dict[str, list[dict[str, float]]]:
+        """Each augmenter's learning curve, from the first fold and repeat."""
+        arms = (arm for arm in self.probabilities if arm[1] == classifier)
+        return {arm[0]: self.cells[self.arms[arm][0].key].curve for arm in arms}
+
+    def method(self) -> str:
+        settings = self.record.settings
+        how = "held out" if settings.mode == "quick" else f"in {settings.folds} grouped folds"
+        return (
+            f"Scored on {len(self.truth):,} real photos of {len(set(self.record.groups)):,} "
+            f"specimens, {how}. A change in macro-F1 counts when its 95% interval excludes zero."
+        )
+
+    def verdicts(self) -> list[str]:
+        """For each augmenter, in plain words."""
+        against = {"none": "doing nothing", "geometric": "oversampling with flips and crops"}
+        lines = []
+        for augmenter, rows in self.results.groupby("augmenter", sort=False):
+            for baseline in (b for b in BASELINES if f"vs_{b}" in rows and augmenter != "none"):
+                outcomes = [
+                    f"{outcome} with "
+                    + ", ".join(
+                        f"{c} ({g:+.3f})"
+                        for c, g in zip(part.classifier, part[f"gain_{baseline}"], strict=True)
+                    )
+                    for outcome, part in rows.groupby(f"vs_{baseline}")
+                ]
+                if outcomes:
+                    lines.append(f"{augmenter} against {against[baseline]}: {'; '.join(outcomes)}.")
+        return lines
+
+    def caveats(self) -> list[str]:
+        lines = ["These photos are simulated."] if self.record.simulated else []
+        if self.thin_classes:
+            lines.append(
+                f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): {', '.join(self.thin_classes)}."
+            )
+        return lines + [f"{a} with {c} failed: {why}" for (a, c), why in self.failures.items()]

@@ -1,0 +1,29 @@
+"""How close a set of samples lies to real photos, in some feature space."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+
+def kid(a: np.ndarray, b: np.ndarray) -> float:
+    """Kernel distance (Bińkowski and others, 2018): unbiased squared MMD under a cubic kernel."""
+    if min(len(a), len(b)) < 2:
+        return np.nan
+    aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
+    within = sum((k.sum() - k.trace()) / (len(k) * (len(k) - 1)) for k in (aa, bb))
+    return float(within - 2 * ab.mean())
+
+
+def coverage(real: np.ndarray, samples: np.ndarray, k: int = 5) -> float:
+    """The share of real photos with a sample nearer than their k-th real neighbour."""
+    if len(real) < 2:
+        return np.nan
+    radii = np.sort(cdist(real, real), axis=1)[:, min(k, len(real) - 1)]
+    return float((cdist(real, samples).min(1) < radii).mean())
+
+
+def copy_rate(training: np.ndarray, unseen: np.ndarray, samples: np.ndarray) -> float:
+    """The share of samples nearer to a training photo than 95% of unseen real photos are."""
+    if not len(unseen):
+        return np.nan
+    threshold = np.quantile(cdist(unseen, training).min(1), 0.05)
+    return float((cdist(samples, training).min(1) < threshold).mean())

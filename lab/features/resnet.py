@@ -1,0 +1,31 @@
+"""A frozen ResNet-18 that hands back each stage's feature map."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from lab.features.weights import backbone
+
+STAGE_CHANNELS = (64, 128, 256, 512)
+
+
+class ResNetStages(nn.Module):
+    def __init__(self, stages: int = 4) -> None:
+        super().__init__()
+        net = backbone("resnet18").eval()
+        # Frozen, so each BatchNorm folds into its convolution. ReLU commutes with max-pooling,
+        # and after it touches a quarter of the values.
+        self.stem = nn.Sequential(fuse_conv_bn_eval(net.conv1, net.bn1), net.maxpool, nn.ReLU())
+        self.stages = nn.ModuleList([net.layer1, net.layer2, net.layer3, net.layer4][:stages])
+        for block in (block for stage in self.stages for block in stage.children()):
+            block.conv1, block.bn1 = fuse_conv_bn_eval(block.conv1, block.bn1), nn.Identity()  # type: ignore[arg-type]
+            block.conv2, block.bn2 = fuse_conv_bn_eval(block.conv2, block.bn2), nn.Identity()  # type: ignore[arg-type]
+            if block.downsample:
+                block.downsample = fuse_conv_bn_eval(*block.downsample)  # type: ignore[misc]
+        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        maps = [self.stem(images)]  # [N, 64, side / 4, side / 4]
+        for stage in self.stages:
+            maps.append(stage(maps[-1]))
+        return maps[1:]

@@ -1,0 +1,85 @@
+"""ACWGAN-GP, phase two of the coating paper: a Wasserstein GAN with a class head."""
+
+import copy
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from lab.generators.base import Random
+from lab.generators.layers import Decoder
+from lab.generators.losses import gradient_penalty, wasserstein_loss
+from lab.generators.paper_base import PaperFamily
+from lab.generators.settings import GeneratorSettings
+from lab.training.batches import DeviceData
+from lab.training.engine import Engine
+from lab.training.learner import Clock, Losses, follow
+
+
+class Wasserstein(PaperFamily):
+    """Trains `generator`; `decoder`, which draws the samples, follows it."""
+
+    residual = True
+    decoder: Decoder
+
+    def add_adversaries(self, engine: Engine) -> None:
+        self.generator = copy.deepcopy(self.decoder)
+        self.critic = self.new_critic(self.classes)
+        generator_rate, critic_rate = (3e-4, 1e-4) if self.as_printed else (6e-4, 1e-3)
+        self.optimizers["generator"] = engine.rmsprop(self.generator, rate=generator_rate)
+        self.optimizers["critic"] = engine.rmsprop(self.critic, rate=critic_rate)
+
+    def adversarial_step(self, engine: Engine, data: DeviceData, steps_done: int) -> Losses:
+        settings, rounds = self.settings, self.settings.critic_steps or 1
+        for number in range(1, rounds + 1):
+            real, labels = self.real_batch(data)
+            with engine.autocast():
+                with torch.set_grad_enabled(number == rounds):  # The last batch serves both.
+                    fake = self.activate(self.generator(self.draw(labels), labels))
+                if (
+                    not self.as_printed
+                ):  # The same small shift on both keeps the critic from memorising.
+                    shift = torch.randint(-4, 5, (2,)).tolist()
+                    real, fake = (
+                        F.pad(x, [shift[0], -shift[0], shift[1], -shift[1]]) for x in (real, fake)
+                    )
+                scores, logits = self.critic(torch.cat([real, fake.detach()]))
+                few = len(real) if self.as_printed else max(1, len(real) // 4)
+                rows = torch.randperm(len(real), device=real.device)[:few]
+                penalty = gradient_penalty(lambda x: self.critic(x)[0], real[rows], fake[rows])
+            distance = wasserstein_loss(*scores.chunk(2))
+            head = F.cross_entropy(logits[: len(real)], labels)
+            critic_loss = settings.adversarial_weight * (
+                distance + settings.penalty_weight * penalty
+            )
+            engine.descend((critic_loss + settings.class_weight * head, self.optimizers["critic"]))
+        with engine.autocast():
+            scores, logits = self.critic(fake)
+        agreement = F.cross_entropy(logits, labels)
+        loss = -settings.adversarial_weight * scores.mean() + settings.class_weight * agreement
+        engine.descend((loss, self.optimizers["generator"]))
+        follow(self.decoder, self.generator, steps_done, span=1 if self.as_printed else 50)
+        return {
+            "distance": -distance,
+            "penalty": penalty,
+            "class (real)": head,
+            "class (fake)": agreement,
+        }
+
+    def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
+        return self.activate(self.decoder(codes, labels))
+
+
+class AcwganGp(Wasserstein, name="acwgan-gp"):
+    summary = "The second half of the coating paper's model, from a random start."
+
+    def __init__(self, settings: GeneratorSettings, classes: int) -> None:
+        super().__init__(settings, classes)
+        self.decoder = self.new_decoder(classes)
+
+    def add_training_parts(self, engine: Engine, data: DeviceData) -> None:
+        self.optimizers = {}
+        self.add_adversaries(engine)
+
+    def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
+        return self.adversarial_step(engine, data, clock.step)

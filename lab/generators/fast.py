@@ -1,0 +1,206 @@
+"""`fast`: the coating paper's pairing of a VAE and a GAN, made to learn in minutes.
+
+The two train at once. The critic sees reconstructions through a frozen ResNet-18, so it is
+useful from its first step, and a flow learns each class's codes alongside.
+"""
+
+import copy
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lab.data.variation import vary
+from lab.data.variation_settings import Geometric
+from lab.features.resnet import ResNetStages
+from lab.generators.base import Generator, Random
+from lab.generators.fast_critic import STAGES, TEXTURE_SIZE, Heads, texture
+from lab.generators.fast_networks import STYLE_SIZE, ModulatedBlock, SpatialDecoder, SpatialEncoder
+from lab.generators.fast_prior import FlowPrior
+from lab.generators.losses import fooling_loss, hinge_loss, kl_divergence, reparameterise
+from lab.generators.settings import GeneratorSettings
+from lab.training.batches import DeviceData
+from lab.training.engine import Engine
+from lab.training.learner import Clock, Losses, follow
+
+
+WEIGHTS = {
+    "pixels": 4.0,
+    "texture": 6.0,
+    "features": 6.0,
+    "kl": 1e-3,
+    "patches": 1.0,
+    "whole": 0.5,
+}
+RARE_BELOW = 30  # photos; the fewer a class has, the more often its photos are varied
+MOVES = Geometric(**{name: name in ("rotation", "zoom", "crop") for name in Geometric.model_fields})
+MEMORY_STEPS = 128
+REPLAY = 8  # The prior and the whole-image head are cheap, and get this many batches a step.
+
+
+class Memory(nn.Module):
+    """The codes and textures of the latest real batches. It is no part of a saved model."""
+
+    codes: Tensor
+    textures: Tensor
+    labels: Tensor
+
+    def __init__(self, batch_size: int, code_size: int) -> None:
+        super().__init__()
+        self.register_buffer("codes", torch.zeros(MEMORY_STEPS, batch_size, code_size))
+        self.register_buffer("textures", torch.zeros(MEMORY_STEPS, batch_size, TEXTURE_SIZE))
+        self.register_buffer("labels", torch.zeros(MEMORY_STEPS, batch_size, dtype=torch.long))
+
+    def swap(self, step: int, *batch: Tensor) -> list[Tensor]:
+        """Store a batch, and recall REPLAY others."""
+        stores = (self.codes, self.textures, self.labels)
+        rows = torch.arange(self.labels.shape[1], device=self.labels.device) % len(batch[0])
+        for store, values in zip(stores, batch, strict=True):
+            store[step % MEMORY_STEPS] = values.detach()[rows]
+        recalled = torch.randint(min(step + 1, MEMORY_STEPS), (REPLAY,), device=self.labels.device)
+        return [store[recalled].flatten(0, 1) for store in stores]
+
+
+class Fast(Generator, name="fast"):
+    summary = "Believable defects in minutes, also on a CPU."
+    has_encoder = checks_class = True
+    presets = ((32, 8), (48, 32), (64, 64))
+    style_size = STYLE_SIZE
+    feature_stds: Tensor
+    lending: Tensor
+    texture_mean: Tensor
+    texture_std: Tensor
+
+    def __init__(self, settings: GeneratorSettings, classes: int) -> None:
+        super().__init__(settings, classes)
+        self.encoder = SpatialEncoder(self.width, settings.size)
+        self.decoder = SpatialDecoder(self.width, settings.size, classes)
+        self.prior = FlowPrior(3 * self.width, self.decoder.grid, classes)
+        self.code_size = len(self.prior.mean)
+
+    def draw(self, labels: Tensor, random: Random = None) -> Tensor:
+        return self.prior(super().draw(labels, random), labels)
+
+    def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
+        return self.decoder(codes, labels, random)
+
+    def encode(self, images: Tensor, labels: Tensor) -> Tensor:
+        return self.encoder(images)[0]
+
+    def add_training_parts(self, engine: Engine, data: DeviceData) -> None:
+        # `decoder` and `prior` are running averages of these two.
+        self.live_decoder, self.live_prior = copy.deepcopy(self.decoder), copy.deepcopy(self.prior)
+        for block in self.live_decoder.modules():
+            if isinstance(block, ModulatedBlock):
+                block.fused = engine.tuned
+        self.heads, self.memory = (
+            Heads(2 * self.width, self.classes),
+            Memory(self.batch_size, self.code_size),
+        )
+        resnet = ResNetStages(STAGES).to(engine.dtype)
+        engine.place(resnet)
+        self._look = resnet.forward  # Not a submodule: it never changes, so it is never saved.
+        features = self._look(self.standardise(data.images(data.spread(64))).to(engine.dtype))
+        textures = _rooted([texture(stage) for stage in features])
+        self.register_buffer(
+            "feature_stds", torch.stack([stage.float().std() + 1e-3 for stage in features])
+        )
+        self.register_buffer("texture_mean", textures.mean(0))
+        self.register_buffer("texture_std", textures.std(0, correction=0) + 0.05)
+        counts = torch.tensor([len(rows) for rows in data.rows_of])
+        self.register_buffer("lending", (1 - counts / RARE_BELOW).clamp(0, 0.8))
+        self._lends = bool(counts.min() < RARE_BELOW)
+        engine.place(self)
+        self.optimizers = {
+            "generator": engine.adam(
+                self.encoder, self.live_decoder, rate=1.2e-3, betas=(0.5, 0.99)
+            ),
+            "critic": engine.adam(self.heads, rate=1.5e-3, betas=(0.5, 0.99)),
+            "prior": engine.adam(self.live_prior, rate=2e-3, betas=(0.9, 0.99)),
+        }
+
+    def _with_lent_variety(self, real: Tensor, labels: Tensor, data: DeviceData) -> Tensor:
+        """Show a rare class's defect at other places and sizes, in other photos' paint and light."""
+        images = vary(real * self.pixel_std + self.pixel_mean, MOVES, reach=2)
+        donors = data.images(torch.randint(len(data.labels), labels.shape, device=labels.device))
+        own, other = (F.adaptive_avg_pool2d(x, 2) + 0.02 for x in (images, donors))
+        relit = images * F.interpolate(
+            other / own.mean((2, 3), True), real.shape[2:], mode="bilinear"
+        )
+        chosen = torch.rand(labels.shape, device=labels.device) < self.lending[labels]
+        return torch.where(chosen[:, None, None, None], self.standardise(relit.clamp(0, 1)), real)
+
+    def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
+        real, labels = self.real_batch(data)
+        if self._lends:
+            real = self._with_lent_variety(real, labels, data)
+        with engine.autocast():
+            mean, log_variance = self.encoder(real)
+            rebuilt = self.live_decoder(reparameterise(mean, log_variance), labels)
+            views = [
+                view.to(engine.dtype, memory_format=engine.layout)
+                for view in _jolted(real, rebuilt)
+            ]
+            features = [self._look(view) for view in views]  # real, rebuilt
+            textures = [[texture(stage) for stage in stages] for stages in features]
+            real_whole, fake_whole = (
+                (_rooted(t) - self.texture_mean) / self.texture_std for t in textures
+            )
+            codes, recalled_whole, recalled_labels = self.memory.swap(
+                clock.step, mean, real_whole, labels
+            )
+            real_scores, fake_scores = (
+                self.heads.patch_scores(v, f, labels) for v, f in zip(views, features, strict=True)
+            )
+            whole_scores = (
+                self.heads.whole_score(recalled_whole, recalled_labels),
+                self.heads.whole_score(fake_whole, labels),
+            )
+            prior = self.live_prior.loss(codes, recalled_labels)
+        critic = torch.stack(
+            [
+                hinge_loss(*pair)
+                for pair in [*zip(real_scores, fake_scores, strict=True), whole_scores]
+            ]
+        ).sum()
+        terms = {
+            "pixels": (F.avg_pool2d(rebuilt - real, 2).square().mean((1, 2, 3)) + 1e-6)
+            .sqrt()
+            .mean(),
+            "texture": 2 * _gap(textures[0], textures[1], self.feature_stds),
+            "features": _gap(features[0][1:], features[1][1:], self.feature_stds[1:]),
+            "kl": kl_divergence(mean, log_variance),
+            "patches": -torch.stack([scores.mean() for scores in fake_scores]).sum(),
+            "whole": fooling_loss(whole_scores[1]),
+        }
+        generator = torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+        losses = {"critic": critic, "prior": prior, "generator": generator}
+        engine.descend(*((loss, self.optimizers[name]) for name, loss in losses.items()))
+        follow(self.decoder, self.live_decoder, clock.step)
+        follow(self.prior, self.live_prior, clock.step)
+        return {
+            "pixel error": terms["pixels"],
+            "texture error": terms["texture"],
+            "critic": critic,
+            "prior": prior,
+        }
+
+
+def _rooted(textures: list[Tensor]) -> Tensor:
+    return (torch.cat(textures, 1) + 1e-3).sqrt()
+
+
+def _gap(real: list[Tensor], fake: list[Tensor], scales: Tensor) -> Tensor:
+    gaps = torch.stack([(a - b).abs().mean().float() for a, b in zip(real, fake, strict=True)])
+    return (gaps / scales).sum()
+
+
+def _jolted(*batches: Tensor) -> list[Tensor]:
+    """The same random shift, brightness and contrast on each, so the critic cannot memorise."""
+    count, _, size, _ = batches[0].shape
+    margin = size // 16
+    top, left = torch.randint(margin + 1, (2,)).tolist()
+    gain, offset = (
+        0.2 * torch.randn(2, count, 1, 1, 1, device=batches[0].device).clamp(-2, 2)
+    ).unbind()
+    window = (..., slice(top, top + size - margin), slice(left, left + size - margin))
+    return [torch.addcmul(offset, batch[window], 1 + gain) for batch in batches]

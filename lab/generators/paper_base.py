@@ -1,0 +1,69 @@
+"""What the coating paper's models and their baselines share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+
+from lab.generators.base import Generator, Random
+from lab.generators.layers import CODE_SIZE, Critic, Decoder
+from lab.generators.settings import GeneratorSettings
+from lab.training.engine import Engine
+from lab.training.learner import Clock
+
+RATE_DECAY = 4e-8  # a step
+
+
+class PaperFamily(Generator):
+    residual: ClassVar[bool] = False  # whether its stages end in attention residual blocks
+    code_size = CODE_SIZE
+
+    @property
+    def as_printed(self) -> bool:
+        return self.settings.preset == "paper"
+
+    def new_decoder(self, classes: int) -> Decoder:
+        return Decoder(self.width, self.settings.size, self.residual, classes)
+
+    def new_critic(self, classes: int) -> Critic:
+        return Critic(self.width, self.settings.size, classes, regularised=self.as_printed)
+
+    def activate(self, raw: Tensor) -> Tensor:
+        """Tanh over the pixel range, centred and scaled so that `raw` is near standard units."""
+        centre, scale = 2 * self.pixel_mean - 1, 2 * self.pixel_std
+        return (torch.tanh(raw * scale + centre.clamp(-0.9, 0.9).atanh()) - centre) / scale
+
+    def rate_factor(self, clock: Clock) -> float:
+        annealing = 1.0 if self.as_printed else super().rate_factor(clock)
+        return annealing / (1 + RATE_DECAY * clock.step)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    was_training = module.training
+    module.eval()
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        module.train(was_training)
+
+
+class OneModelAClass(PaperFamily):
+    def __init__(self, settings: GeneratorSettings, classes: int) -> None:
+        super().__init__(settings, classes)
+        self.decoders = nn.ModuleList(self.new_decoder(0) for _ in range(classes))
+
+    def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
+        parts = [
+            self.decoders[label](codes[labels == label], labels[labels == label])
+            for label in labels.unique().tolist()
+        ]
+        return self.activate(torch.cat(parts)[labels.argsort(stable=True).argsort()])
+
+
+def dcgan_adam(engine: Engine, *modules: nn.Module) -> Optimizer:
+    return engine.adam(*modules, rate=2e-4, betas=(0.5, 0.999))

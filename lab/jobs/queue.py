@@ -1,0 +1,162 @@
+"""Jobs live on disk and in their own processes, so they outlast a page and the server."""
+
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal
+
+import psutil
+from filelock import FileLock
+from pydantic_core import to_jsonable_python
+
+import lab
+from lab.errors import LabError
+from lab.sharing import Quota, check_disk, check_room_for_visitors
+from lab.storage import Record, remove_folder
+from lab.workspace import Workspace
+
+State = Literal["queued", "running", "finished", "stopped", "failed"]
+OUTPUT = "<output>"  # As an argument: a folder that the job fills and then zips for download.
+INPUT = "<input>"  # As an argument: the folder of uploads that the job is given.
+KEPT_JOBS = 20
+
+
+class JobRecord(Record):
+    title: str
+    workflow: str  # a name in the Python API
+    arguments: dict[str, Any]
+    workspace: Workspace
+    pid: int
+    born: float  # with the pid, tells the process from a later one of the same number
+
+
+class JobStatus(Record):
+    state: State = "queued"
+    fraction: float = 0
+    text: str = "Waiting for its turn"
+    result: str = ""  # the name of what it made
+
+
+class Job:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.record = folder, JobRecord.read(folder / "job.json")
+        self.archive = folder / "output.zip"
+
+    def _is_alive(self) -> bool:
+        try:
+            process = psutil.Process(self.record.pid)
+            same = abs(process.create_time() - self.record.born) < 5
+            return same and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    @property
+    def status(self) -> JobStatus:
+        alive, file = self._is_alive(), self.folder / "status.json"
+        status = JobStatus.read(file) if file.exists() else JobStatus()
+        if status.state in ("queued", "running") and not alive:
+            return JobStatus(
+                state="failed",
+                text="The job ended without a word: it was killed, or memory or disk ran out. "
+                "Its saved work is intact; resume it or start it again.",
+            )
+        return status
+
+    @property
+    def is_active(self) -> bool:
+        return self.status.state in ("queued", "running")
+
+    def stop(self) -> None:
+        (self.folder / "stop").touch()
+
+    def dismiss(self) -> None:
+        remove_folder(self.folder)
+
+
+def queue_folder(workspace: Workspace) -> Path:
+    """Visitors share the owner's queue, as they share the cores."""
+    return (workspace.host or workspace.home) / "jobs"
+
+
+def all_jobs(queue: Path) -> list[Job]:
+    """Oldest first."""
+    jobs = []
+    for file in sorted(queue.glob("[0-9]*/job.json")):
+        with suppress(FileNotFoundError, LabError):  # dismissed this instant, or damaged
+            jobs.append(Job(file.parent))
+    return jobs
+
+
+def jobs_of(workspace: Workspace) -> list[Job]:
+    return [
+        job
+        for job in all_jobs(queue_folder(workspace))
+        if job.record.workspace.root == workspace.home
+    ]
+
+
+def submit(
+    workspace: Workspace,
+    title: str,
+    workflow: str,
+    arguments: dict[str, Any],
+    uploads: Path | None = None,
+) -> Job:
+    """The folder `uploads` moves into the job, which reads it as INPUT."""
+    queue = queue_folder(workspace)
+    queue.mkdir(parents=True, exist_ok=True)
+    with FileLock(queue / ".lock"):
+        if workspace.host:
+            _check_quota(workspace, queue)
+        for job in [job for job in jobs_of(workspace) if not job.is_active][:-KEPT_JOBS]:
+            job.dismiss()
+        folder = queue / f"{time.time_ns()}-{secrets.token_hex(4)}"
+        folder.mkdir()
+        if uploads:
+            uploads.rename(folder / "input")
+        search_path = [
+            str(Path(lab.__file__).parents[1]),
+            *filter(None, [os.environ.get("PYTHONPATH")]),
+        ]
+        with (folder / "log.txt").open("wb") as log:
+            process = psutil.Popen(
+                [sys.executable, "-P", "-m", "lab.jobs.worker", str(folder)],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(search_path)},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C at the server must not reach it.
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            )
+        JobRecord(
+            title=title,
+            workflow=workflow,
+            arguments=to_jsonable_python(arguments),
+            workspace=workspace.model_copy(update={"root": workspace.home}),
+            pid=process.pid,
+            born=process.create_time(),
+        ).write(folder / "job.json")
+    return Job(folder)
+
+
+def job_folders(workspace: Workspace) -> list[Path]:
+    return [job.folder for job in jobs_of(workspace)]
+
+
+def _check_quota(workspace: Workspace, queue: Path) -> None:
+    quota = Quota.configured()
+    waiting = [
+        job.record.workspace
+        for job in all_jobs(queue)
+        if job.record.workspace.host and job.is_active
+    ]
+    if sum(other.root == workspace.home for other in waiting) >= quota.jobs:
+        raise LabError(f"A visitor may have {quota.jobs} jobs at once. Wait for one, or stop it.")
+    if len(waiting) >= quota.queue:
+        raise LabError("The queue is full. Try again in a few minutes.")
+    check_disk([workspace.home, *job_folders(workspace)])
+    check_room_for_visitors(queue.parent)

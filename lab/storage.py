@@ -1,0 +1,132 @@
+"""Atomic writes and versioned records: a crash leaves the old state or the new, never half."""
+
+import csv
+import io
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from lab.errors import LabError
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+FORMAT_VERSION = 1
+
+
+def _hidden_sibling(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".partial-{os.getpid()}-{secrets.token_hex(4)}")
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    partial = _hidden_sibling(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def sweep_partials(folder: Path) -> None:
+    """Remove what killed processes left half-written."""
+    import psutil
+
+    for partial in folder.glob(".partial-*-*"):
+        if not psutil.pid_exists(int(partial.name.split("-")[1])):
+            shutil.rmtree(partial) if partial.is_dir() else partial.unlink()
+
+
+@contextmanager
+def scratch_folder(beside: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk as `beside`, gone when the block ends."""
+    partial = _hidden_sibling(beside)
+    sweep_partials(beside.parent)
+    partial.mkdir()
+    try:
+        yield partial
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Fill a folder that appears at `path`, whole, only if the block succeeds."""
+    path = path.resolve()
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise LabError(f"{path} already exists and is not empty. Choose another folder.")
+    with scratch_folder(path) as partial:
+        yield partial
+        if path.exists():  # Keep the user's own empty folder: a shell may be standing in it.
+            for child in partial.iterdir():
+                child.rename(path / child.name)
+        else:
+            partial.rename(path)
+
+
+def remove_folder(path: Path) -> None:
+    with scratch_folder(path) as partial:
+        path.rename(partial / "removed")
+
+
+def lone_file_or(folder: Path) -> Path:
+    """An upload of one archive stands for what is inside it."""
+    entries = list(folder.iterdir())
+    return entries[0] if len(entries) == 1 and entries[0].is_file() else folder
+
+
+class Settings(BaseModel):
+    """Options that forms, commands and stored records share."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Record(BaseModel):
+    """A JSON file in the workspace."""
+
+    version: int = FORMAT_VERSION
+
+    def write(self, path: Path) -> None:
+        write_bytes(path, self.model_dump_json().encode())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        name = f"{path.parent.name}/{path.name}"
+        try:
+            content = json.loads(path.read_bytes())
+            if content["version"] > FORMAT_VERSION:
+                raise LabError(f"{name} was written by a newer Defect Lab. Upgrade to open it.")
+            return cls.model_validate(content)
+        except (ValueError, KeyError, TypeError) as error:
+            raise LabError(f"{name} is damaged or is not a Defect Lab file.") from error
+
+
+def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> bytes:
+    """CSV in which a spreadsheet runs no user's text as a formula."""
+
+    def inert(value: Any) -> Any:
+        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{value}" if is_formula else value
+
+    text, header = io.StringIO(), list(columns)
+    writer = csv.writer(text)
+    writer.writerow(map(inert, header))
+    writer.writerows([inert(row.get(column)) for column in header] for row in rows)
+    content = text.getvalue()
+    # Excel needs the byte-order mark to read anything beyond ASCII.
+    return content.encode("ascii" if content.isascii() else "utf-8-sig")
+
+
+def table_bytes(table: "DataFrame") -> bytes:
+    values = table.round(5).astype(object).where(table.notna(), None)
+    return csv_bytes(values.to_dict("records"), table.columns)

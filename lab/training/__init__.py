@@ -1,0 +1,1 @@
+"""The one training loop: budget, precision, checkpoints and several ranks."""

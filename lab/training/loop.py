@@ -1,0 +1,99 @@
+"""The loop that trains every generator and neural classifier."""
+
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from lab.errors import LabError
+from lab.training.batches import DeviceData
+from lab.training.budget import Budget
+from lab.training.engine import Engine
+from lab.training.learner import Clock, Learner, Losses, capture, restore
+
+TICK_SECONDS = 1.0
+SAFE_POINT_SECONDS = 15.0
+MAX_ROLLBACKS = 3
+
+
+def take_step(
+    learner: Learner, engine: Engine, data: DeviceData, clock: Clock, seed: int
+) -> Losses:
+    # Seeded by the step, so a resumed run draws what an unbroken one would.
+    entropy = np.random.SeedSequence([seed, clock.step, clock.rollbacks, engine.rank])
+    torch.manual_seed(int(entropy.generate_state(1)[0]))
+    factor = learner.rate_factor(clock) / 2**clock.rollbacks
+    for optimizer in learner.optimizers.values():
+        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * factor
+    losses = learner.training_step(engine, data, clock)
+    clock.step += 1
+    return {name: loss.detach().float() for name, loss in losses.items()}
+
+
+def run_loop(
+    learner: Learner,
+    engine: Engine,
+    data: DeviceData,
+    budget: Budget,
+    clock: Clock,
+    seed: int,
+    tick_steps: int | None = None,
+) -> Iterator[dict[str, float]]:
+    """Train until the budget is spent, yielding mean losses each second or each `tick_steps`.
+
+    The weights are finite at every yield. Time that the caller takes counts towards the budget.
+    """
+    started = time.perf_counter() - clock.seconds
+    safe, safe_at = capture(learner, clock), clock.seconds
+    ticked_at = clock.seconds
+    recent: list[Losses] = []
+    clock.spent = min(budget.spent(clock.step, clock.seconds), 1.0 if clock.step else 0.99)
+    while clock.spent < 1:
+        try:
+            recent.append(take_step(learner, engine, data, clock, seed))
+        except torch.OutOfMemoryError:
+            _halve_batch(learner, engine)
+            continue
+        clock.seconds = engine.agree(time.perf_counter() - started)
+        clock.spent = budget.spent(clock.step, clock.seconds)
+        due = (
+            clock.step % tick_steps == 0
+            if tick_steps
+            else clock.seconds - ticked_at >= TICK_SECONDS
+        )
+        if not due and clock.spent < 1:
+            continue
+        engine.average([buffer for buffer in learner.buffers() if buffer.is_floating_point()])
+        if _is_finite(learner):
+            if clock.seconds - safe_at >= SAFE_POINT_SECONDS:
+                safe, safe_at = capture(learner, clock), clock.seconds
+            yield _means(recent)
+        elif (rollbacks := clock.rollbacks + 1) <= MAX_ROLLBACKS:
+            seconds = clock.seconds
+            restore(learner, clock, safe)
+            clock.rollbacks, clock.seconds = rollbacks, seconds
+        else:
+            raise LabError(
+                f"Training diverged {rollbacks} times, though it went back to its last good state "
+                "and halved the learning rate each time. Try other settings."
+            )
+        recent, ticked_at = [], clock.seconds
+
+
+def _halve_batch(learner: Learner, engine: Engine) -> None:
+    if learner.batch_size <= 2 or engine.ranks > 1:  # One rank alone cannot repeat a step.
+        raise LabError("The device ran out of memory. Choose a smaller size, width or batch.")
+    learner.batch_size = max(2, learner.batch_size // 2)
+
+
+def _is_finite(learner: Learner) -> bool:
+    sums = [t.detach().sum().float() for t in (*learner.parameters(), *learner.buffers())]
+    return bool(torch.stack(sums).isfinite().all())
+
+
+def _means(recent: list[Losses]) -> dict[str, float]:
+    return {
+        name: torch.stack([losses[name] for losses in recent if name in losses]).nanmean().item()
+        for name in recent[-1]
+    }

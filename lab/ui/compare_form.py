@@ -1,0 +1,116 @@
+"""The Compare page's forms: a grid of one's own, or one of the papers' experiments."""
+
+from typing import Any
+
+import streamlit as st
+
+from lab.augmenters import AUGMENTERS
+from lab.augmenters.methods import model_methods
+from lab.classifiers import CLASSIFIERS
+from lab.data.dataset import Dataset
+from lab.evaluation.comparison import CompareSettings
+from lab.generators import GENERATORS
+from lab.jobs.queue import OUTPUT
+from lab.ui.jobs import show_jobs, start_job, weights_notice
+from lab.ui.widgets import budget_choice, geometric_choice
+from lab.workflows.compare_plan import (
+    CHEAP_AUGMENTERS,
+    estimate_seconds,
+    fitting_runs,
+    models_in,
+    resolve,
+)
+from lab.workspace import Workspace
+
+MODES = {
+    "quick": "Quick: the held-out photos",
+    "thorough": "Thorough: five folds, generators refitted",
+}
+
+
+def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
+    runs: dict[str, list[str]] = {}
+    for run in fitting_runs(dataset, workspace):
+        runs.setdefault(run.record.settings.model, []).append(run.name)
+    methods = [
+        *AUGMENTERS.names(),
+        *(method for model in GENERATORS.names() for method in model_methods(model)),
+    ]
+    left, right = st.columns(2)
+    augmenters = left.multiselect("Augmenters", methods, [*CHEAP_AUGMENTERS, *list(runs)[:1]])
+    classifiers = right.multiselect(
+        "Classifiers", CLASSIFIERS.names(), CompareSettings().classifiers
+    )
+    with st.container(horizontal=True):
+        mode = st.selectbox("Mode", list(MODES), format_func=MODES.__getitem__, width=360)
+        chosen = [
+            st.selectbox(f"Run of {model}", runs[model], width=300)
+            for model in models_in(tuple(augmenters))
+            if model in runs
+        ]
+    options: dict[str, Any] = {
+        "augmenters": augmenters,
+        "classifiers": classifiers,
+        "mode": mode,
+        "runs": chosen,
+    }
+    with st.expander("Advanced"):
+        if st.toggle("Set the budget of each model that is trained"):
+            options |= budget_choice(1.0, 500, "compare")
+        options["geometric"] = geometric_choice("compare-operations")
+        with st.container(horizontal=True):
+            options["features"] = st.selectbox("Frozen features", ["resnet18", "dinov2"], width=160)
+            options["repeats"] = st.number_input("Repeats", 1, 20, width=140)
+            options["seed"] = st.number_input("Seed", 0, 10**6, width=140)
+            cluster = (
+                {}
+                if workspace.host
+                else {
+                    "scheduler": st.text_input(
+                        "Dask scheduler", placeholder="tcp://host:8786", width=260
+                    )
+                    or None
+                }
+            )
+    if not augmenters or not classifiers:
+        st.info("Choose at least one augmenter and one classifier.")
+        return
+    if any(not CLASSIFIERS[name].learns_in_steps for name in classifiers):
+        weights_notice(workspace, "Every classifier but `dcnn` and the `scratch` ones")
+    seconds = estimate_seconds(dataset, *resolve(dataset, CompareSettings(**options), workspace))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        clicked = st.button("Compare", type="primary", icon=":material/play_arrow:")
+        st.caption(
+            f"About {f'{seconds / 60:.0f} minutes' if seconds > 90 else f'{round(seconds, -1):.0f} seconds'} on two cores. Finished cells are reused."
+        )
+    if clicked:
+        start_job(
+            workspace,
+            f"Compare on {dataset.name}",
+            "compare",
+            dataset=dataset.name,
+            **options,
+            **cluster,
+        )
+
+
+def experiment_form(dataset: Dataset, workspace: Workspace) -> None:
+    from lab.workflows.experiments import EXPERIMENTS
+
+    show_jobs(workspace, "run_experiment")
+    budget = budget_choice(0.5, 500, "experiment")
+    st.caption("For each model that is trained. Each experiment ends in a report to download.")
+    for name, experiment in EXPERIMENTS.items():
+        with st.container(horizontal=True, vertical_alignment="center"):
+            clicked = st.button("Run", key=f"experiment-{name}")
+            st.markdown(experiment.__doc__)
+        if clicked:
+            start_job(
+                workspace,
+                f"Experiment: {name}",
+                "run_experiment",
+                experiment=name,
+                dataset=dataset.name,
+                out=OUTPUT,
+                **budget,
+            )

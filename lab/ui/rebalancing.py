@@ -1,0 +1,129 @@
+"""The Data page's rebalancing: a method and counts, a preview, and the download."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+
+from lab.augmenters import AUGMENTERS
+from lab.augmenters.methods import model_methods, parse_method
+from lab.augmenters.settings import MAX_A_CLASS, Targets
+from lab.charts.counts import class_counts
+from lab.data.dataset import Dataset
+from lab.data.variation_settings import Geometric
+from lab.jobs.queue import OUTPUT
+from lab.ui.jobs import show_jobs, start_job
+from lab.ui.session import next_step, text
+from lab.ui.widgets import chart, gallery, geometric_choice
+from lab.workflows.compare_plan import fitting_runs
+from lab.workflows.rebalance import augmenter_for
+from lab.workspace import Workspace
+
+PREVIEWED = 5
+
+
+def _targets(dataset: Dataset) -> Targets:
+    counts = dataset.counts.train
+    ways = ["As the largest class", "A fixed count", "Class by class"]
+    way = st.segmented_control("Photos a class", ways, default=ways[0], required=True)
+    if way == "Class by class":
+        table = pd.DataFrame({"Now": counts, "Target": counts.max()}).rename_axis("Class")
+        column = st.column_config.NumberColumn(
+            min_value=1, max_value=MAX_A_CLASS, step=1, required=True
+        )
+        edited = st.data_editor(table, disabled=["Class", "Now"], column_config={"Target": column})
+        return Targets(
+            per_class=edited.Target.to_dict(), undersample=st.toggle("Also cut larger classes")
+        )
+    count = (
+        st.number_input("Count", 1, MAX_A_CLASS, int(counts.median()), width=160)
+        if way != ways[0]
+        else None
+    )
+    only = st.multiselect("Only these classes", dataset.classes, placeholder="All")
+    return Targets(
+        count=count,
+        only=tuple(only) or None,
+        undersample=bool(count) and st.toggle("Also cut larger classes"),
+    )
+
+
+@st.cache_data(show_spinner="Making a preview", max_entries=16)
+def _preview(
+    _dataset: Dataset,
+    _workspace: Workspace,
+    identity: str,
+    method: str,
+    run: str | None,
+    geometric: str,
+    label: int,
+) -> tuple[list[np.ndarray], list[str]]:
+    few = _dataset.sample(19)  # Enough for a look, and quick at any size of dataset.
+    augmenter = augmenter_for(
+        _dataset,
+        method.replace("@rare", ""),
+        run,
+        Geometric.model_validate_json(geometric),
+        _workspace,
+        few,
+    )
+    made = augmenter.make(label, PREVIEWED, np.random.default_rng(0))
+    return [np.asarray(photo.load()) for photo in made], augmenter.notes
+
+
+def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
+    runs = fitting_runs(dataset, workspace)
+    models = dict.fromkeys(run.record.settings.model for run in runs)
+    methods = [
+        *AUGMENTERS.names(),
+        *(method for model in models for method in model_methods(model)),
+    ]
+    left, right = st.columns([2, 3], gap="medium")
+    with left:
+        method, run = st.selectbox("Method", methods, methods.index("geometric")), None
+        if method in AUGMENTERS.names():
+            st.caption(AUGMENTERS[method].summary)
+        else:
+            own = [r.name for r in runs if method in model_methods(r.record.settings.model)]
+            run = st.selectbox("Run", own)
+        if not runs:
+            next_step("train", "Train a generator for more methods")
+        geometric = (
+            geometric_choice("rebalance-operations") if "geometric" in method else Geometric()
+        )
+        targets = _targets(dataset)
+        if st.button("Build the rebalanced set", type="primary"):
+            options = {"method": method, "run": run, "targets": targets, "geometric": geometric}
+            start_job(
+                workspace,
+                f"Rebalance {dataset.name} by {method}",
+                "rebalance",
+                dataset=dataset.name,
+                out=OUTPUT,
+                **options,
+            )
+    with right:
+        show_jobs(workspace, "rebalance")
+        real = dataset.counts.train
+        wanted = targets.resolve(dataset.classes, real.to_numpy())
+        after = np.where(
+            parse_method(method).tops_up(real.to_numpy()), wanted, real.clip(upper=wanted)
+        )
+        kept = real.clip(upper=after)
+        chart(class_counts(pd.DataFrame({"real": kept, "added": after - kept})), "after")
+        label = dataset.classes.index(
+            st.selectbox("Preview", dataset.classes, int(real.argmin()), width=420)
+        )
+        st.caption("Real")
+        gallery([photo.load() for photo in dataset.sample(PREVIEWED).of_class(label).photos])
+        made, notes = _preview(
+            dataset,
+            workspace,
+            f"{workspace.home}{dataset.folder}{dataset.revision}",
+            method,
+            run,
+            geometric.model_dump_json(),
+            label,
+        )
+        if made:
+            st.caption(text(f"Added by {method}. {' '.join(notes)}"))
+            gallery(made)

@@ -1,0 +1,101 @@
+"""What every page starts with: who is looking, at which workspace."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NoReturn
+
+import streamlit as st
+
+from lab.errors import EXPECTED, WeightsMissingError, explain
+from lab.sharing import Quota, is_owner_secret, visitor_workspace
+from lab.ui.server import VISITOR_COOKIE, owner_cookie
+from lab.workspace import DEFAULT, Workspace
+
+
+def text(value: object) -> str:
+    """Users' words for any label, caption or message, all of which render Markdown."""
+    escaped = re.sub(r"[!-/:-@\[-`{-~]", lambda mark: f"\\{mark[0]}", " ".join(str(value).split()))
+    # Links and icons are found after escapes are read; an invisible joiner breaks them.
+    return re.sub(r"(?i)(\\:|\\@|www)(?=\S)", "\\1\u2060", escaped)
+
+
+def _is_owner() -> bool:
+    if is_owner_secret(st.query_params.get("key"), DEFAULT):  # where a host drops cookies
+        st.session_state["_owner"] = True
+        del st.query_params["key"]
+    accounts = {
+        name.strip().casefold() for name in os.environ.get("DEFECT_LAB_OWNERS", "").split(",")
+    } - {""}
+    verified = st.user.get("is_logged_in") and st.user.get("email_verified") is True
+    return bool(
+        st.session_state.get("_owner")
+        or is_owner_secret(_cookie(owner_cookie()), DEFAULT)
+        or (verified and str(st.user.get("email")).casefold() in accounts)
+    )
+
+
+def _cookie(name: str) -> str | None:
+    value = st.context.cookies.get(name)
+    return value if isinstance(value, str) else None
+
+
+def current_workspace() -> Workspace:
+    if _is_owner():
+        return Workspace(root=DEFAULT.home)
+    token = _cookie(VISITOR_COOKIE) or st.session_state.setdefault(
+        "_visitor", secrets.token_urlsafe(24)
+    )
+    return visitor_workspace(DEFAULT, token)
+
+
+def start_page(title: str, purpose: str) -> Workspace:
+    st.set_page_config(f"{title} · Defect Lab", layout="wide")
+    workspace = current_workspace()
+    st.title(title, anchor=False)
+    st.markdown(purpose)
+    if workspace.host:
+        st.caption(
+            ":material/person: You are a **visitor**. What you add is private, and is deleted after "
+            f"{Quota.configured().hours:g} hours away. If this is your lab, open the link in its terminal."
+        )
+        if os.environ.get("DEFECT_LAB_OWNERS") and not st.user.get("is_logged_in"):
+            st.button("Sign in as the owner", on_click=st.login)
+    return workspace
+
+
+def public(message: str) -> str:
+    """A message as Markdown; a visitor's holds no path on the server."""
+    if not _is_owner():
+        message = re.sub(
+            r"(?<![\w.])(?:[A-Za-z]:)?[/\\](?:[^\s'\"/\\]+[/\\])+",
+            "",
+            message.replace(str(DEFAULT.home), "/home"),
+        )
+    return text(message)
+
+
+@contextmanager
+def friendly() -> Iterator[None]:
+    """Show a mistake as one message, and carry on after the block."""
+    try:
+        yield
+    except WeightsMissingError as error:
+        from lab.ui.jobs import offer_weights
+
+        st.warning(public(explain(error)))
+        offer_weights(current_workspace(), key="after-error")
+    except EXPECTED as error:
+        st.error(public(explain(error)))
+
+
+def go_first_to(page: str, reason: str) -> NoReturn:
+    st.info(reason)
+    st.page_link(f"pages/{page}.py", label=f"Go to {page.title()}", icon=":material/arrow_forward:")
+    st.stop()
+
+
+def next_step(page: str, label: str) -> None:
+    st.page_link(f"pages/{page}.py", label=label, icon=":material/arrow_forward:")

@@ -1,0 +1,104 @@
+"""Photos from the browser or from a folder on the server, as a path that a workflow can read."""
+
+import hashlib
+import os
+import shutil
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import streamlit as st
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from lab.data.limits import Limits
+from lab.errors import LabError
+from lab.sharing import Quota, check_disk, check_room_for_visitors
+from lab.storage import lone_file_or, new_folder
+from lab.workspace import Workspace, folder_names
+
+KEPT_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    name: str
+    uploads: Path | None = None  # the staged folder, which a job takes over
+
+
+def limits_for(workspace: Workspace) -> Limits:
+    return (
+        Limits(unpacked_bytes=Quota.configured().disk_mb * 2**20, files=50_000)
+        if workspace.host
+        else Limits()
+    )
+
+
+def upload_limit(workspace: Workspace) -> int | None:
+    return Quota.configured().upload_mb if workspace.host else None
+
+
+def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Source | None:
+    ways = [
+        "Zip or files",
+        "Folder",
+        *["Path on this computer"] * (not workspace.host),
+        *["Camera"] * camera,
+    ]
+    way = st.segmented_control(
+        "Photos from", ways, default=ways[0], required=True, key=f"{key}-way"
+    )
+    # A new round empties the uploader, which frees the memory that it holds.
+    widget = f"{key}-{way}-{st.session_state.get(f'_{key}-round', 0)}"
+    if way == "Path on this computer":
+        typed = st.text_input("Path of a folder, zip or tar", key=widget).strip().strip("\"'")
+        return Source(path := Path(typed).expanduser().resolve(), path.stem) if typed else None
+    if way == "Camera":
+        files = list(filter(None, [st.camera_input("Point it at the defect", key=widget)]))
+    else:
+        files = st.file_uploader(
+            "A folder of photos" if way == "Folder" else "A zip or tar, or photos",
+            accept_multiple_files="directory" if way == "Folder" else True,
+            max_upload_size=upload_limit(workspace),
+            key=widget,
+            help="For more than a few hundred photos, a zip or a path is much quicker.",
+        )
+    return stage(files, workspace) if files else None
+
+
+def reset_source(key: str) -> None:
+    st.session_state[f"_{key}-round"] = st.session_state.get(f"_{key}-round", 0) + 1
+
+
+def stage(files: Sequence[UploadedFile], workspace: Workspace) -> Source:
+    """Write uploads to disk once, under names that cannot leave their folder."""
+    folder = (
+        workspace.home
+        / "uploads"
+        / hashlib.sha256("".join(f.file_id for f in files).encode()).hexdigest()[:16]
+    )
+    if not folder.exists():
+        for older in folder.parent.glob("*"):
+            if time.time() - older.stat().st_mtime > (60 if workspace.host else KEPT_SECONDS):
+                shutil.rmtree(older, ignore_errors=True)
+        _check_quota(files, workspace)
+        with new_folder(folder) as partial:
+            for number, file in enumerate(files):
+                parts = [part for part in file.name.replace("\\", "/").split("/") if part]
+                if parts and not any(part.startswith(".") for part in parts):
+                    path = partial.joinpath(*(folder_names([part])[0] for part in parts))
+                    path.parent.mkdir(parents=True, exist_ok=True)
+                    (
+                        path.with_stem(f"{path.stem} ({number})") if path.exists() else path
+                    ).write_bytes(file.getbuffer())
+    os.utime(folder)
+    return Source(lone_file_or(folder), Path(files[0].name.split("/")[0]).stem, folder)
+
+
+def _check_quota(files: Sequence[UploadedFile], workspace: Workspace) -> None:
+    if workspace.host:
+        if sum(file.size for file in files) > (limit := Quota.configured().upload_mb) * 2**20:
+            raise LabError(f"A visitor may upload {limit} MB at a time.")
+        check_disk([workspace.home])
+        check_room_for_visitors(workspace.host)

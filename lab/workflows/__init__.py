@@ -1,0 +1,1 @@
+"""What a user asks for. Pages, commands and the Python API all end up here."""

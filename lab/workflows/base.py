@@ -1,0 +1,26 @@
+"""What every workflow shares: checked arguments."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, ParamSpec, TypeVar
+
+from pydantic import Field, ValidationError, validate_call
+
+from lab.errors import LabError, explain
+
+P, R = ParamSpec("P"), TypeVar("R")
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def workflow(function: Callable[P, R]) -> Callable[P, R]:
+    """Arguments are checked and converted by their annotations, so a job can pass plain JSON."""
+    checked = validate_call(function)
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return checked(*args, **kwargs)
+        except ValidationError as error:
+            raise LabError(explain(error)) from None
+
+    return run

@@ -1,0 +1,147 @@
+"""Compare augmenters × classifiers on real held-out photos."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+
+from filelock import FileLock
+from joblib import Parallel, delayed, parallel_config
+from pydantic import PositiveInt
+
+from lab import progress
+from lab.data.dataset import fingerprint, open_dataset
+from lab.errors import LabError, StoppedError
+from lab.evaluation.comparison import Cell, CompareSettings, Comparison
+from lab.storage import table_bytes, write_bytes
+from lab.workflows.base import workflow
+from lab.workflows.compare_cells import fill_cells, train_generator
+from lab.workflows.compare_plan import estimate_seconds, models_in, plan, resolve, run_identity
+from lab.workflows.maps import map_comparison
+from lab.workspace import DEFAULT, Workspace
+
+
+@workflow
+def compare(
+    dataset: str,
+    *,
+    out: Path | None = None,
+    jobs: PositiveInt = 1,
+    scheduler: str | None = None,
+    maps: bool = True,
+    workspace: Workspace = DEFAULT,
+    **settings: object,
+) -> Comparison:
+    """`settings` are those of CompareSettings. Finished cells are reused, so asking again resumes.
+
+    `jobs` is the number of local processes; `scheduler` is a Dask address to use instead.
+    """
+    data = open_dataset(dataset, workspace)
+    asked, runs = resolve(data, CompareSettings.model_validate(settings), workspace)
+    identity = fingerprint(
+        [data.revision, asked.model_dump_json(), *map(run_identity, runs.values())],
+        data.table.group,
+    )
+    folder = workspace.path("comparison", f"{dataset[:60]}-{identity[:8]}")
+    if out:
+        out.mkdir(parents=True, exist_ok=True)  # A bad folder fails now, not after the work.
+    record = (
+        Comparison(folder).record
+        if (folder / "comparison.json").exists()
+        else plan(data, asked, runs)
+    )
+    record.write(folder / "comparison.json")
+    progress.report(
+        0,
+        f"About {max(1, round(estimate_seconds(data, asked, runs) / 60))} min, if nothing is cached",
+    )
+    with FileLock(folder / ".lock"):
+        _borrow_cells(Comparison(folder))
+        _run_grid(
+            Comparison(folder),
+            workspace.model_copy(update={"root": workspace.home}),
+            jobs,
+            scheduler,
+        )
+        comparison = Comparison(folder)
+        if not comparison.probabilities:
+            raise LabError(next(iter(comparison.failures.values())))
+        for augmenter in asked.augmenters if maps else ():
+            try:
+                with progress.within(1, f"Map of {augmenter}"):
+                    map_comparison(folder.name, augmenter, workspace=workspace)
+            except StoppedError:
+                raise
+            except LabError:  # The scores stand without it; the page offers to try again.
+                continue
+    if out:
+        for name, make in DOWNLOADS.items():
+            write_bytes(out / name, make(comparison))
+    return comparison
+
+
+def _report(comparison: Comparison) -> bytes:
+    from lab.charts.report import comparison_report  # Workers and training need no Plotly.
+
+    return comparison_report(comparison).encode()
+
+
+DOWNLOADS: dict[str, Callable[[Comparison], bytes]] = {
+    "results.csv": lambda comparison: table_bytes(comparison.results),
+    "per_class.csv": lambda comparison: table_bytes(comparison.by_class),
+    "report.html": _report,
+}
+
+
+def _borrow_cells(comparison: Comparison) -> None:
+    """Another comparison may have trained the very same cell."""
+    for slot in comparison.record.slots:
+        if not comparison.is_done(slot):
+            for file in comparison.folder.parent.glob(f"*/cells/{slot.key}.json"):
+                if not (cell := Cell.read(file)).error:
+                    cell.write(comparison.cell_file(slot))
+                    break
+
+
+def _run_grid(
+    comparison: Comparison, workspace: Workspace, jobs: int, scheduler: str | None
+) -> None:
+    folder, slots = comparison.folder, comparison.record.slots
+    if not (todo := [slot for slot in slots if not comparison.is_done(slot)]):
+        return
+    batches = [list(same) for _, same in groupby(todo, lambda s: (s.augmenter, s.fold, s.repeat))]
+    generators = dict.fromkeys((model, s.fold) for s in todo for model in models_in((s.augmenter,)))
+    with _backend(jobs, scheduler):
+        for text, tasks in {
+            "Training generators": [
+                delayed(train_generator)(folder, workspace, *key, 0) for key in generators
+            ],
+            "Comparing": [
+                delayed(fill_cells)(folder, workspace, b, n / len(batches))
+                for n, b in enumerate(batches)
+            ],
+        }.items():
+            for _ in progress.track(
+                Parallel(return_as="generator", batch_size=1)(tasks), len(tasks), text
+            ):
+                pass
+
+
+@contextmanager
+def _backend(jobs: int, scheduler: str | None) -> Iterator[None]:
+    if not scheduler:
+        with parallel_config(n_jobs=jobs):
+            yield
+        return
+    from distributed import Client
+
+    try:
+        client = Client(scheduler, timeout=10)
+    except (OSError, ValueError) as error:
+        raise LabError(f"No Dask scheduler answers at {scheduler}.") from error
+    with client:
+        # Training seeds torch's one random stream, which threads would share.
+        if any(threads > 1 for threads in client.nthreads().values()):
+            raise LabError("Start each Dask worker with --nthreads 1, so that seeds hold.")
+        with parallel_config(backend="dask", n_jobs=-1):
+            yield

@@ -1,0 +1,112 @@
+"""The work of a comparison, in pieces that run in this process or on a Dask worker."""
+
+import time
+from pathlib import Path
+
+from lab import progress
+from lab.augmenters.base import Augmenter, Balanced
+from lab.augmenters.build import build_augmenter
+from lab.augmenters.methods import parse_method
+from lab.augmenters.settings import Targets
+from lab.classifiers import CLASSIFIERS
+from lab.classifiers.base import Classifier, Lesson
+from lab.data.dataset import open_dataset
+from lab.device import pick_device
+from lab.errors import LabError, StoppedError, explain
+from lab.evaluation.comparison import Cell, Comparison, Slot
+from lab.generators.runs import Run, open_run
+from lab.training.engine import Engine
+from lab.workflows.compare_plan import folds_of, generator_budget
+from lab.workflows.train import advance, create_run
+from lab.workspace import Workspace
+
+
+class Bench:
+    """A comparison with its dataset, folds and generators at hand."""
+
+    def __init__(self, folder: Path, workspace: Workspace) -> None:
+        self.comparison, self.workspace = Comparison(folder), workspace
+        self.record, self.settings = self.comparison.record, self.comparison.record.settings
+        self.dataset = open_dataset(self.record.dataset, workspace)
+        if self.dataset.revision != self.record.revision:
+            raise LabError(
+                f"'{self.dataset.name}' was edited after this comparison. Compare again."
+            )
+        self.folds = folds_of(self.dataset, self.settings)
+
+    def generator(self, model: str, fold: int) -> Run:
+        """An existing run in quick mode; else one that is trained on this fold alone."""
+        existing = (
+            open_run(self.record.runs[model], self.workspace) if model in self.record.runs else None
+        )
+        if existing and self.settings.mode == "quick":
+            existing.check_fits(self.dataset)
+            return existing
+        path, device = self.comparison.folder / "generators" / f"{model}-{fold}", pick_device()
+        if not path.exists():
+            settings = existing.record.settings if existing else self.settings.generator
+            settings = settings.model_copy(update={"model": model})
+            budget = generator_budget(self.settings)
+            create_run(
+                path,
+                self.dataset,
+                self.folds[fold][0],
+                settings,
+                budget,
+                self.settings.seed,
+                device,
+            )
+        if not Run(path).record.finished:
+            advance(Run(path), self.dataset, Engine(device), time.perf_counter())
+        return Run(path)
+
+    def augmenter(self, name: str, fold: int) -> Augmenter:
+        model = parse_method(name).model
+        run = self.generator(model, fold) if model else None
+        return build_augmenter(name, self.folds[fold][0], self.settings.geometric, run)
+
+    def balanced(self, slot: Slot) -> Balanced:
+        return self.augmenter(slot.augmenter, slot.fold).balance(
+            Targets(), self.settings.seed + slot.repeat
+        )
+
+    def trained(self, slot: Slot, balanced: Balanced) -> Classifier:
+        name, scored = slot.classifier, self.folds[slot.fold][1]
+        classifier = CLASSIFIERS[name](name, len(self.record.classes), self.settings.features)
+        seed, steps = self.settings.seed + slot.repeat, self.record.steps[name]
+        classifier.fit(Lesson(balanced.photos, seed, steps, balanced.variation, scored))
+        return classifier
+
+
+def train_generator(folder: Path, workspace: Workspace, model: str, fold: int, done: float) -> None:
+    """Ahead of the cells that share it. If it fails here, those cells report why."""
+    try:
+        with progress.within(done, f"Generator {model}"):
+            Bench(folder, workspace).generator(model, fold)
+    except StoppedError:
+        raise
+    except Exception:
+        return
+
+
+def fill_cells(folder: Path, workspace: Workspace, slots: list[Slot], done: float) -> None:
+    """`slots` share an augmenter, fold and repeat, and so one balanced set."""
+    bench, balanced = Bench(folder, workspace), None
+    for slot in slots:
+        began = time.perf_counter()
+        try:
+            with progress.within(done, f"{slot.augmenter} with {slot.classifier}"):
+                balanced = balanced or bench.balanced(slot)
+                classifier = bench.trained(slot, balanced)
+                probabilities = classifier.probabilities(bench.folds[slot.fold][1])
+            cell = Cell(
+                probabilities=[[float(f"{p:.6g}") for p in row] for row in probabilities],
+                curve=classifier.curve,
+                notes=list(balanced.notes),
+            )
+        except StoppedError:
+            raise
+        except Exception as error:  # A failed cell costs only itself.
+            cell = Cell(error=explain(error))
+        cell.seconds = time.perf_counter() - began
+        cell.write(bench.comparison.cell_file(slot))

@@ -1,0 +1,187 @@
+"""Turn what a user asks to compare into a list of trainings, and estimate their time."""
+
+from contextlib import suppress
+
+import numpy as np
+
+from lab.augmenters.methods import parse_method
+from lab.classifiers import CLASSIFIERS
+from lab.classifiers.neural import Neural
+from lab.data.dataset import Dataset, fingerprint
+from lab.data.photos import PhotoSet
+from lab.data.split import HELD_OUT, group_folds
+from lab.errors import LabError
+from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Slot
+from lab.generators.runs import Run, open_run
+from lab.training.budget import Budget
+from lab.workspace import Workspace
+
+CHEAP_AUGMENTERS = ("none", "oversample", "geometric", "smote")
+CLASSIFIER_STEPS = 500
+GENERATOR_BUDGET = Budget(minutes=2)
+
+
+def folds_of(dataset: Dataset, settings: CompareSettings) -> list[tuple[PhotoSet, PhotoSet]]:
+    """Training and scored photos: the dataset's own split, or grouped folds over all of it."""
+    if len(dataset.classes) < 2:
+        raise LabError(f"'{dataset.name}' has one class; a comparison needs two.")
+    if settings.mode == "quick":
+        folds = [(dataset.part("train"), dataset.part(*HELD_OUT))]
+    else:
+        photos = dataset.part()
+        fold = group_folds(photos.labels, photos.groups, settings.folds, settings.seed)
+        folds = [
+            (photos.take(np.flatnonzero(fold != n)), photos.take(np.flatnonzero(fold == n)))
+            for n in range(settings.folds)
+        ]
+    if not (folds := [(training, scored) for training, scored in folds if len(scored)]):
+        raise LabError(
+            f"'{dataset.name}' holds no photos out, so nothing can be scored. Split it again, or use thorough mode."
+        )
+    return folds
+
+
+def generator_budget(settings: CompareSettings) -> Budget:
+    if settings.minutes or settings.steps:
+        return Budget(minutes=settings.minutes, steps=settings.steps)
+    return GENERATOR_BUDGET
+
+
+def fitting_runs(dataset: Dataset, workspace: Workspace) -> list[Run]:
+    """Runs with weights that saw only this dataset's training part, newest first."""
+    runs = []
+    for name in workspace.names("run"):
+        with suppress(LabError):
+            run = open_run(name, workspace)
+            run.check_fits(dataset)
+            runs += [run] * run.weights.exists()
+    return runs
+
+
+def models_in(augmenters: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys(filter(None, (parse_method(name).model for name in augmenters))))
+
+
+def resolve(
+    dataset: Dataset, asked: CompareSettings, workspace: Workspace
+) -> tuple[CompareSettings, dict[str, Run]]:
+    """Check the names, fill in the default augmenters, and find the run that serves each model."""
+    generator_budget(asked)
+    for name in asked.classifiers:
+        CLASSIFIERS[name]
+    runs: dict[str, Run] = {}
+    for run in (open_run(name, workspace) for name in asked.runs):
+        run.check_fits(dataset)
+        if runs.setdefault(model := run.record.settings.model, run).name != run.name:
+            raise LabError(
+                f"'{runs[model].name}' and '{run.name}' are both '{model}' runs. Compare one at a time."
+            )
+    augmenters = tuple(dict.fromkeys(asked.augmenters or (*CHEAP_AUGMENTERS, *runs)))
+    if asked.mode == "quick" and not (asked.minutes or asked.steps):
+        for run in fitting_runs(dataset, workspace):
+            if run.record.finished:
+                runs.setdefault(run.record.settings.model, run)
+    update = {"augmenters": augmenters, "classifiers": tuple(dict.fromkeys(asked.classifiers))}
+    return asked.model_copy(update=update), {m: runs[m] for m in models_in(augmenters) if m in runs}
+
+
+def run_identity(run: Run) -> str:
+    return fingerprint([run.name, run.record.model_dump_json()])
+
+
+def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> ComparisonRecord:
+    folds = folds_of(dataset, settings)
+    steps = {name: _steps(name, settings, folds[0][0]) for name in settings.classifiers}
+    shared = [
+        dataset.revision,
+        *(dataset.table.group.tolist()),
+        settings.features,
+        settings.geometric,
+    ]
+    shared = [fingerprint(shared), settings.mode, len(folds), settings.seed]
+    slots = []
+    for augmenter in settings.augmenters:
+        model = parse_method(augmenter).model
+        made_by = run_identity(runs[model]) if model in runs else ""
+        if model and (settings.mode == "thorough" or model not in runs):
+            made_by += f"{settings.generator} {generator_budget(settings)}"
+        slots += [
+            Slot(
+                augmenter=augmenter,
+                classifier=classifier,
+                fold=fold,
+                repeat=repeat,
+                key=fingerprint(
+                    shared, [augmenter, made_by, classifier, steps[classifier], fold, repeat]
+                ),
+            )
+            for fold in range(len(folds))
+            for repeat in range(settings.repeats)
+            for classifier in settings.classifiers
+        ]
+    return ComparisonRecord(
+        dataset=dataset.name,
+        revision=dataset.revision,
+        simulated=dataset.record.simulated,
+        classes=dataset.classes,
+        settings=settings,
+        runs={model: run.name for model, run in runs.items()},
+        steps=steps,
+        slots=slots,
+        truth=[label for _, scored in folds for label in scored.labels.tolist()],
+        groups=[group for _, scored in folds for group in scored.groups.tolist()],
+    )
+
+
+def _steps(name: str, settings: CompareSettings, photos: PhotoSet) -> int:
+    """Minutes become one step count, so that a slower augmenter does not get fewer steps."""
+    classifier = CLASSIFIERS[name](name, len(photos.classes), settings.features)
+    if not isinstance(classifier, Neural):
+        return 0
+    if settings.minutes:
+        with suppress(LabError):  # Missing weights fail its cells, not the whole grid.
+            return max(1, round(60 * settings.minutes / classifier.seconds_a_step(photos)))
+    return settings.steps or CLASSIFIER_STEPS
+
+
+# Seconds on two recent CPU cores: a photo, and a step of each network.
+FEATURE_SECONDS = {"resnet18": 0.004, "dinov2": 0.035, "auto": 0.05}
+STEP_SECONDS = {
+    "dcnn": 0.05,
+    "dcnn:paper": 1.2,
+    "alexnet": 0.04,
+    "vgg16": 0.2,
+    "mobilenet-v2": 0.04,
+}
+OTHER_STEP_SECONDS, MAKING_SECONDS, FIT_SECONDS = 0.08, 0.003, 0.001
+
+
+def estimate_seconds(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> float:
+    """A rough figure for an empty cache on two CPU cores."""
+    counts = dataset.counts.train
+    made, folds = (counts.max() - counts).sum(), 1 if settings.mode == "quick" else settings.folds
+    fitting = 0.0
+    for name in settings.classifiers:
+        if not CLASSIFIERS[name].learns_in_steps:
+            fitting += FIT_SECONDS * (counts.sum() + made)
+        elif settings.minutes:
+            fitting += 60 * settings.minutes
+        else:
+            model, _, mode = name.partition(":")
+            step = STEP_SECONDS.get(name, STEP_SECONDS.get(model, OTHER_STEP_SECONDS))
+            fitting += (
+                step
+                * (3 if mode in ("tuned", "scratch") else 1)
+                * (settings.steps or CLASSIFIER_STEPS)
+            )
+    reading = FEATURE_SECONDS[settings.features] + FEATURE_SECONDS["auto"] * (
+        "auto" in settings.classifiers
+    )
+    synthetic = sum(name not in ("none", "oversample") for name in settings.augmenters)
+    arms = len(settings.augmenters) * fitting + synthetic * made * (reading + MAKING_SECONDS)
+    budget = generator_budget(settings)
+    trained = [
+        m for m in models_in(settings.augmenters) if settings.mode == "thorough" or m not in runs
+    ]
+    training = len(trained) * (60 * budget.minutes if budget.minutes else 0.1 * (budget.steps or 0))
+    return float(5 + len(dataset.table) * reading + folds * (settings.repeats * arms + training))

@@ -1,0 +1,72 @@
+"""The simulated coating demo: a dataset rendered here, with a run and results that ship."""
+
+import shutil
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+from filelock import FileLock
+
+from lab import progress
+from lab.bundled import BUNDLED
+from lab.data.coating import DEFECTS, render
+from lab.data.dataset import DatasetRecord
+from lab.data.decode import encode
+from lab.storage import new_folder
+from lab.threads import map_in_threads
+from lab.workflows.base import Seed, workflow
+from lab.workspace import DEFAULT, Workspace
+
+DEMO = "simulated-coating"  # the name of its dataset, run and classifier
+SHIPPED = BUNDLED / "checkpoints" / "demo"
+
+
+@workflow
+def install_demo(*, workspace: Workspace = DEFAULT) -> None:
+    """Unpack the demo beside the workspace, where everyone can read it. It needs no network."""
+    workspace.demo.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(workspace.demo.parent / ".demo.lock"):
+        if workspace.demo.exists():
+            return
+        with new_folder(workspace.demo) as folder:
+            shutil.copytree(SHIPPED, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+            dataset = folder / "datasets" / DEMO
+            columns = DatasetRecord.read(dataset / "dataset.json").columns
+            (dataset / "photos").mkdir()
+            # Under their recorded names, though another processor may round a pixel otherwise.
+            files = [dataset / "photos" / file for file in columns.file]
+            _write(dict(zip(files, map(PurePosixPath, columns.source), strict=True)), batch=0)
+
+
+@workflow
+def simulate_photos(out: Path, *, per_class: int | None = None, seed: Seed = 1) -> None:
+    """Write `out/<class>/*.png`, by default at the paper's counts. Seed 0 is the demo's own photos."""
+    with new_folder(out) as folder:
+        for defect in DEFECTS:
+            (folder / defect).mkdir()
+        names = [
+            PurePosixPath(defect, f"simulated_{number}.png")
+            for defect, (_, count) in DEFECTS.items()
+            for number in range(per_class or count)
+        ]
+        _write({folder / name: name for name in names}, seed)
+
+
+def _write(files: dict[Path, PurePosixPath], batch: int) -> None:
+    def write(file: Path) -> None:
+        name = files[file]
+        file.write_bytes(encode(render(name.parent.name, int(name.stem.split("_")[1]), batch)))
+
+    for _ in progress.track(map_in_threads(write, files), len(files), "Rendering simulated photos"):
+        pass
+
+
+def demo_samples() -> dict[str, np.ndarray]:
+    """One generated image a class, straight from the shipped generator."""
+    from lab.generators.runs import Run
+    from lab.workflows.studio import Studio
+
+    studio = Studio(Run(SHIPPED / "runs" / DEMO), DEFAULT)
+    return {
+        name: studio.sampler.images(studio.codes(label, 0)[:1], label, 0)[0]
+        for label, name in enumerate(studio.run.record.classes)
+    }

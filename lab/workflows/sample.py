@@ -1,0 +1,160 @@
+"""Draw images from a trained run, and measure how good they are."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from PIL.PngImagePlugin import PngInfo
+
+from lab import progress
+from lab.augmenters.settings import Count
+from lab.data.dataset import Dataset, dataset_behind, open_dataset
+from lab.data.decode import encode
+from lab.data.photos import PhotoSet
+from lab.data.split import HELD_OUT
+from lab.errors import LabError
+from lab.evaluation.quality import copy_rate, coverage, kid
+from lab.generators.runs import Run, open_run
+from lab.generators.sampler import Sampler, load_sampler
+from lab.generators.screen import Screen
+from lab.storage import Record, new_folder
+from lab.threads import map_in_threads
+from lab.workflows.base import Seed, workflow
+from lab.workspace import DEFAULT, Workspace, folder_names
+
+JUDGED_A_CLASS, ENSEMBLE_SIZE = 60, 2
+
+
+class Quality(Record):
+    steps: int
+    classes: dict[str, dict[str, float | None]]
+
+
+def dataset_of(run: Run, workspace: Workspace) -> Dataset | None:
+    return dataset_behind(run.record.dataset, run.folder, workspace)
+
+
+def training_photos(run: Run, workspace: Workspace) -> PhotoSet | None:
+    dataset = dataset_of(run, workspace)
+    return run.training_photos(dataset) if dataset else None
+
+
+def tagged_png(pixels: np.ndarray, run: Run, label: int, seed: int) -> bytes:
+    tags = {"Software": "Defect Lab (synthetic image)", "Model": run.record.settings.model}
+    info = PngInfo()
+    for key, value in (tags | {"Class": run.record.classes[label], "Seed": str(seed)}).items():
+        info.add_text(key, value)
+    return encode(pixels, pnginfo=info)
+
+
+@workflow
+def sample(
+    run: str,
+    per_class: Count,
+    out: Path,
+    *,
+    seed: Seed = 0,
+    ensemble: bool = False,
+    workspace: Workspace = DEFAULT,
+) -> list[str]:
+    """Write `out/<class>/*.png`. Returns notes on the draws that were dropped.
+
+    With `ensemble`, each class is drawn from the snapshots that do best on validation photos.
+    """
+    source = open_run(run, workspace)
+    classes, screen = source.record.classes, Screen(source, training_photos(source, workspace))
+    samplers = (
+        _best_snapshots(source, workspace) if ensemble else [[load_sampler(source)]] * len(classes)
+    )
+    with new_folder(out) as folder:
+        for label, name in enumerate(folder_names(classes)):
+            (folder / name).mkdir()
+            images = screen.images(samplers[label], label, per_class, seed)
+            files = map_in_threads(partial(tagged_png, run=source, label=label, seed=seed), images)
+            for number, content in enumerate(files):
+                (folder / name / f"{number:05d}.png").write_bytes(content)
+                progress.report((label + number / per_class) / len(classes), "Sampling")
+    return screen.notes()
+
+
+class _Judge:
+    """ResNet-18 features of a run's samples and of its dataset's photos, on one scale."""
+
+    def __init__(self, run: Run, workspace: Workspace, *parts: str) -> None:
+        dataset = open_dataset(run.record.dataset, workspace)
+        run.check_fits(dataset)
+        self.run = run
+        self.training, self.unseen = (
+            dataset.photos_of(
+                dataset.table[dataset.table.split.isin(splits)], run.record.classes
+            ).at_most(300)
+            for splits in (["train"], parts)
+        )
+        features = self._raw(self.training.at_most(JUDGED_A_CLASS))
+        self._mean, self._std = features.mean(0), features.std(0) + 1e-2
+
+    def _raw(self, photos: PhotoSet) -> np.ndarray:
+        """Through the generator's size, so that a small model is not marked down for being small."""
+        pixels = photos.pixels(self.run.record.settings.size)
+        return self._of_pixels(pixels)
+
+    def _of_pixels(self, pixels: np.ndarray) -> np.ndarray:
+        return PhotoSet.of_images(map(Image.fromarray, pixels)).features("resnet18")
+
+    def real(self, photos: PhotoSet, label: int) -> np.ndarray:
+        own = photos.of_class(label)
+        return (self._raw(own) - self._mean) / self._std if own else np.empty((0, len(self._mean)))
+
+    def drawn(self, sampler: Sampler, label: int) -> np.ndarray:
+        return (self._of_pixels(sampler.sample(label, JUDGED_A_CLASS, 0)) - self._mean) / self._std
+
+
+def _validation_distances(run: Run, samplers: list[Sampler], workspace: Workspace) -> np.ndarray:
+    """KID [classes, samplers]; NaN for a class with fewer than two validation photos."""
+    judge, labels = _Judge(run, workspace, "val"), range(len(run.record.classes))
+    if not judge.unseen:
+        raise LabError(f"This chooses on validation photos, and '{run.record.dataset}' has none.")
+    validation = [judge.real(judge.unseen, label) for label in labels]
+    tracked = progress.track(labels, len(labels), "Scoring on validation photos")
+    return np.array(
+        [[kid(judge.drawn(s, label), validation[label]) for s in samplers] for label in tracked]
+    )
+
+
+def validation_kid(run: Run, workspace: Workspace) -> float:
+    return float(np.nanmean(_validation_distances(run, [load_sampler(run)], workspace)))
+
+
+def _best_snapshots(run: Run, workspace: Workspace) -> list[list[Sampler]]:
+    """A class that cannot be scored keeps the latest weights."""
+    samplers = [load_sampler(run, file) for file in [run.weights, *run.snapshots()[-4:]]]
+    return [
+        samplers[:1]
+        if np.isnan(row).all()
+        else [samplers[n] for n in row.argsort()[:ENSEMBLE_SIZE]]
+        for row in _validation_distances(run, samplers, workspace)
+    ]
+
+
+@workflow
+def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
+    """Per class, unscreened samples against held-out photos: KID, its floor, coverage and copy rate."""
+    source = Run(workspace.writable("run", run))
+    judge, classes = _Judge(source, workspace, *HELD_OUT), source.record.classes
+    quality = Quality(steps=source.record.steps, classes={})
+    for label, name in enumerate(progress.track(classes, len(classes), "Measuring")):
+        drawn = judge.drawn(load_sampler(source), label)
+        training, unseen = judge.real(judge.training, label), judge.real(judge.unseen, label)
+        scores = {
+            "KID": kid(drawn, unseen),
+            "KID of real photos": kid(training, unseen),
+            "Coverage": coverage(unseen, drawn),
+            "Copy rate": copy_rate(training, unseen, drawn) if len(training) else np.nan,
+            "Held-out photos": len(unseen),
+        }
+        quality.classes[name] = {
+            key: None if np.isnan(value) else value for key, value in scores.items()
+        }
+    quality.write(source.folder / "quality.json")
+    return quality

@@ -1,0 +1,117 @@
+"""Play with a trained generator: steer it, morph, vary a photo, and swap surfaces."""
+
+import io
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from lab.data.dataset import Dataset
+from lab.data.decode import decode
+from lab.data.photos import square
+from lab.errors import LabError
+from lab.generators.runs import Run
+from lab.generators.sampler import DIRECTIONS, Sampler, load_sampler
+from lab.generators.screen import NearestPhotos, contrast
+from lab.workflows.sample import dataset_of
+from lab.workspace import Workspace
+
+SLIDER_REACH = 3.0  # deviations
+MORPH_FRAMES = 16
+
+
+@lru_cache(maxsize=128)
+def _codes(sampler: Sampler, label: int, seed: int, count: int, blank_below: float) -> torch.Tensor:
+    """The first `count` draws that are not blank. A slider then only has to decode them."""
+    codes = sampler.codes(label, count + count // 2, seed)
+    blank = contrast(torch.from_numpy(sampler.images(codes, label, seed))) < blank_below
+    return codes[blank.int().argsort(stable=True)[:count]]
+
+
+@lru_cache(maxsize=32)
+def _slider_ends(sampler: Sampler, label: int) -> np.ndarray:
+    code = sampler.codes(label, 1, 0)
+    moves = [[0] * n + [end] for n in range(DIRECTIONS) for end in (-SLIDER_REACH, SLIDER_REACH)]
+    images = sampler.images(
+        torch.cat([sampler.steer(code, label, move, 0.5) for move in moves]), label, 0
+    )
+    return images.reshape(DIRECTIONS, 2, *images.shape[1:])
+
+
+@lru_cache(maxsize=16)
+def _nearest(run: Path, dataset: Dataset, label: int) -> NearestPhotos | None:
+    photos = Run(run).training_photos(dataset)
+    own = photos and photos.of_class(label)
+    return NearestPhotos(own) if own else None
+
+
+class Studio:
+    def __init__(self, run: Run, workspace: Workspace) -> None:
+        self.run, self.workspace, self.sampler = run, workspace, load_sampler(run)
+        self.model = self.sampler.model
+
+    def codes(self, label: int, seed: int, count: int = 8) -> torch.Tensor:
+        return _codes(self.sampler, label, seed, count, self.run.record.blank_below[label])
+
+    def grid(
+        self, label: int, seed: int, sliders: Sequence[float] = (), variety: float = 1
+    ) -> np.ndarray:
+        return self.sampler.images(
+            self.sampler.steer(self.codes(label, seed), label, sliders, variety), label, seed
+        )
+
+    def slider_ends(self, label: int) -> np.ndarray:
+        """[directions, 2, size, size, 3]: one sample at each end of each slider."""
+        return _slider_ends(self.sampler, label)
+
+    def nearest_photos(
+        self, images: np.ndarray, label: int
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each image's nearest training photo and their correlation; None without the dataset."""
+        dataset = dataset_of(self.run, self.workspace)
+        if not dataset or not (nearest := _nearest(self.run.folder, dataset, label)):
+            return None
+        correlations, rows = nearest(images)
+        return nearest.photos.take(rows).pixels(images.shape[1]), correlations
+
+    def morph(self, start: tuple[int, int], end: tuple[int, int]) -> np.ndarray:
+        """Frames between the first samples of two (label, seed) pairs."""
+        first, last = (self.codes(*point)[:1] for point in (start, end))
+        frames = []
+        for share in np.linspace(0, 1, MORPH_FRAMES).tolist():
+            code = torch.lerp(first, last, share)
+            # A label is all or nothing, so the code is drawn as both classes and those are mixed.
+            a, b = (
+                self.sampler.images(code, label, 0)[0].astype(float) for label in (start[0], end[0])
+            )
+            frames.append((a + share * (b - a)).round().astype(np.uint8))
+        return np.stack(frames)
+
+    def variations(self, photo: bytes, label: int, seed: int, strength: float) -> np.ndarray:
+        """The photo, the model's redrawing of it, and six steps towards other samples."""
+        pixels = square(decode(photo), self.run.record.settings.size)[None]
+        code = self.sampler.encode(pixels, [label])
+        codes = torch.cat([code, torch.lerp(code, self.codes(label, seed)[:6], strength)])
+        return np.concatenate([pixels, self.sampler.images(codes, label, seed)])
+
+    def swapped(self, label: int, seed: int, count: int = 4) -> np.ndarray:
+        """[count, count, ...]: a row keeps its defect, and a column its surface."""
+        if not (style := self.model.style_size):
+            raise LabError(f"The model '{self.model.name}' does not keep defect and surface apart.")
+        codes = self.codes(label, seed)[:count]
+        mixed = torch.cat(
+            [codes.repeat_interleave(count, 0)[:, :-style], codes.repeat(count, 1)[:, -style:]], 1
+        )
+        images = self.sampler.images(mixed, label, seed)
+        return images.reshape(count, count, *images.shape[1:])
+
+
+def as_gif(frames: np.ndarray) -> bytes:
+    """There and back, for ever."""
+    first, *rest = map(Image.fromarray, [*frames, *frames[-2:0:-1]])
+    buffer = io.BytesIO()
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=90, loop=0)
+    return buffer.getvalue()

@@ -1,0 +1,46 @@
+import streamlit as st
+
+from lab.ui.auditing import show_audit
+from lab.ui.browse import overview, specimens
+from lab.ui.importing import add_form, import_form
+from lab.ui.jobs import show_jobs
+from lab.ui.rebalancing import show_rebalancing
+from lab.ui.session import friendly, next_step, start_page
+from lab.ui.widgets import manage, pick_dataset, show_tabs
+
+workspace = start_page(
+    "Data",
+    "Bring your photos in, check them, and even out the classes. Your own files are never changed.",
+)
+
+datasets = workspace.names("dataset")
+with (
+    st.expander(
+        "Import photos",
+        not any(workspace.owns("dataset", name) for name in datasets),
+        icon=":material/upload:",
+    ),
+    friendly(),
+):
+    import_form(workspace)
+show_jobs(workspace, "import_dataset", "add_photos")
+if not datasets:
+    st.info(
+        "Upload a zip with one folder a class. Label tables and VOC, COCO or YOLO boxes work too."
+    )
+    st.stop()
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    dataset = pick_dataset(workspace)
+    manage("dataset", dataset.name, workspace)
+
+views = {
+    "Photos": overview,
+    "Audit": show_audit,
+    "Split": specimens,
+    "Rebalance": show_rebalancing,
+    "Add photos": add_form,
+}
+show_tabs(views, "section", dataset, workspace)
+
+next_step("train", "Next: train a generator")

@@ -1,0 +1,52 @@
+import streamlit as st
+
+from lab.ui.jobs import show_jobs, start_job, weights_notice
+from lab.ui.session import start_page
+from lab.ui.widgets import gallery
+from lab.workflows.demo import demo_samples, install_demo
+from lab.workflows.xsdd import CREDIT
+
+STEPS = {
+    "data": "Import photos, check them, and split them by specimen.",
+    "train": "Teach a generator what each defect looks like.",
+    "generate": "Steer it with sliders, and download images.",
+    "compare": "Find out whether those images help a classifier.",
+    "classify": "Sort new photos, and see what gets missed.",
+}
+
+workspace = start_page(
+    "Defect Lab",
+    "Many photos of common defects, and a handful of the ones that matter? Start here.",
+)
+
+samples = st.cache_data(demo_samples, show_spinner="Drawing defects")()
+gallery(list(samples.values()), list(samples))
+st.caption(
+    "Drawn just now by a generator that learned from **simulated** ship-coating photos. Every page opens on that demo."
+)
+
+with st.grid(min_column_width=200, border=True):
+    for number, (page, purpose) in enumerate(STEPS.items(), 1):
+        with st.container():
+            st.page_link(
+                f"pages/{page}.py", label=f"**{page.title()}**", icon=f":material/counter_{number}:"
+            )
+            st.markdown(purpose)
+st.page_link(
+    "pages/lessons.py",
+    label="Teaching? Four short lessons run on any dataset.",
+    icon=":material/school:",
+)
+
+if not workspace.host:
+    st.subheader("Real photos to try", anchor=False)
+    st.caption(CREDIT)
+    show_jobs(workspace, "fetch_xsdd")
+    if st.button("Fetch X-SDD", icon=":material/download:"):
+        start_job(
+            workspace, "Fetch X-SDD", "fetch_xsdd", name=workspace.unused_name("dataset", "x-sdd")
+        )
+    weights_notice(workspace, "Training `fast` or fitting a classifier", "dinov2")
+
+with st.spinner("Rendering the demo's photos"):
+    install_demo(workspace=workspace)

@@ -1,0 +1,17 @@
+from lab.ui import lessons
+from lab.ui.session import start_page
+from lab.ui.widgets import pick_dataset, show_tabs
+
+workspace = start_page(
+    "Lessons", "Four things that trip people up, each worked out on the dataset you choose."
+)
+dataset = pick_dataset(workspace)
+
+views = {
+    "Accuracy hides rare classes": lessons.accuracy_hides,
+    "A random split flatters": lessons.random_split_flatters,
+    "Ghosts and blur": lessons.ghosts_and_blur,
+    "Does it only copy?": lessons.does_it_copy,
+    "Make it long-tailed": lessons.long_tail,
+}
+show_tabs(views, "lesson", dataset, workspace)
