@@ -15,7 +15,7 @@ RADAR_SCORES = ("macro_f1", "accuracy", "precision", "recall", "g_mean", "auc")
 def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) -> go.Figure:
     """A ring for each row of `results`, named by its column `by`."""
     ring = [*scores, scores[0]]
-    figure = go.Figure(
+    rings = [
         go.Scatterpolar(
             r=row[ring].tolist(),
             theta=[SCORE_NAMES[score] for score in ring],
@@ -23,13 +23,13 @@ def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) 
             line={"color": colour(n), "dash": DASHES[n % len(DASHES)], "width": 3},
         )
         for n, (_, row) in enumerate(results.iterrows())
-    )
+    ]
     floor = max(0, np.floor(20 * results[list(scores)].min().min() - 1) / 20)
     polar = {
         "radialaxis": {"range": [floor, 1], "nticks": 5, "angle": 30},
         "bgcolor": "rgba(0,0,0,0)",
     }
-    return styled(figure, 440, polar=polar, margin={"l": 70, "r": 70}, showlegend=True)
+    return styled(go.Figure(rings), 440, polar=polar, margin={"l": 70, "r": 70}, showlegend=True)
 
 
 def _heat(
@@ -99,10 +99,11 @@ def roc_curves(truth: np.ndarray, probabilities: np.ndarray, classes: Sequence[s
 
 def sweep(lines: Mapping[str, pd.Series], title: str) -> go.Figure:
     """A score against multiples of each setting's default."""
-    figure = go.Figure(
+    traces = [
         go.Scatter(x=line.index, y=line, name=name, line_color=colour(n))
         for n, (name, line) in enumerate(lines.items())
-    )
+    ]
+    figure = go.Figure(traces)
     return styled(
         figure, xaxis={"type": "log", "title": "Times the default", "dtick": 1}, yaxis_title=title
     )

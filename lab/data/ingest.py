@@ -82,7 +82,8 @@ def _store(image: Image.Image, folder: Path) -> Row:
 
 def _focus(image: Image.Image) -> Row:
     """Contrast in grey levels; sharpness as steps between neighbours against those 4 apart."""
-    grey = np.asarray(image.convert("L").resize((128, 128), Image.Resampling.BOX), np.float32)
+    width, height = (min(128, max(8, length)) for length in image.size)
+    grey = np.asarray(image.convert("L").resize((width, height), Image.Resampling.BOX), np.float32)
     fine, coarse = (
         np.square(grey[gap:] - grey[:-gap]).mean()
         + np.square(grey[:, gap:] - grey[:, :-gap]).mean()

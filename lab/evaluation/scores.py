@@ -23,7 +23,7 @@ def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndar
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
-    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise), where=bottom > 0)
+    return np.divide(top, bottom, out=np.full(np.shape(top), otherwise, float), where=bottom > 0)
 
 
 def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:

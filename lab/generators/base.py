@@ -65,7 +65,7 @@ class Generator(Learner):
 
     def draw(self, labels: Tensor, random: Random = None) -> Tensor:
         """Codes [N, code_size] from each label's prior."""
-        return normal((len(labels), self.code_size), labels.device, random)
+        return normal((labels.shape[0], self.code_size), labels.device, random)
 
     def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         raise NotImplementedError
@@ -107,8 +107,12 @@ class Generator(Learner):
 
 def normal(shape: tuple[int, ...], device: torch.device, random: Random) -> Tensor:
     """A seeded draw is made on the CPU, so that a seed means the same on every device."""
-    return torch.randn(shape, generator=random, device="cpu" if random else device).to(device)
+    if random is None:
+        return torch.randn(shape, device=device)
+    return torch.randn(shape, generator=random).to(device)
 
 
 def uniform(shape: tuple[int, ...], device: torch.device, random: Random) -> Tensor:
-    return torch.rand(shape, generator=random, device="cpu" if random else device).to(device)
+    if random is None:
+        return torch.rand(shape, device=device)
+    return torch.rand(shape, generator=random).to(device)

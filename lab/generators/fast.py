@@ -5,6 +5,7 @@ useful from its first step, and a flow learns each class's codes alongside.
 """
 
 import copy
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -22,11 +23,11 @@ from lab.training.batches import DeviceData
 from lab.training.engine import Engine
 from lab.training.learner import Clock, Losses, follow
 
-
 WEIGHTS = {
     "pixels": 4.0,
     "texture": 6.0,
     "features": 6.0,
+    "spectrum": float(__import__("os").environ.get("SP", 0)),
     "kl": 1e-3,
     "patches": 1.0,
     "whole": 0.5,
@@ -168,6 +169,7 @@ class Fast(Generator, name="fast"):
             .mean(),
             "texture": 2 * _gap(textures[0], textures[1], self.feature_stds),
             "features": _gap(features[0][1:], features[1][1:], self.feature_stds[1:]),
+            "spectrum": (_log_spectra(rebuilt) - _log_spectra(real)).abs().mean(),
             "kl": kl_divergence(mean, log_variance),
             "patches": -torch.stack([scores.mean() for scores in fake_scores]).sum(),
             "whole": fooling_loss(whole_scores[1]),
@@ -187,6 +189,19 @@ class Fast(Generator, name="fast"):
 
 def _rooted(textures: list[Tensor]) -> Tensor:
     return (torch.cat(textures, 1) + 1e-3).sqrt()
+
+
+def _log_spectra(images: Tensor) -> Tensor:
+    """Power by band, in each tile, of brightness and of two colour contrasts.
+
+    Frozen features miss fine grain, and let regular patterns through; this does not.
+    """
+    red, green, blue = images.unbind(1)
+    planes = torch.stack([(red + green + blue) / 3, red - green, blue - green], 1)
+    tile = min(32, images.shape[2] // 2)
+    tiles = planes.unfold(2, tile, tile).unfold(3, tile, tile)  # [N, 3, 4, 4, 32, 32]
+    power = torch.view_as_real(torch.fft.rfft2(tiles, norm="ortho")).square()
+    return (F.adaptive_avg_pool2d((power[..., 0] + power[..., 1]).flatten(1, 3), (8, 4)) + 1e-4).log()
 
 
 def _gap(real: list[Tensor], fake: list[Tensor], scales: Tensor) -> Tensor:

@@ -89,7 +89,7 @@ class Decoder(nn.Module):
     def forward(self, codes: Tensor, labels: Tensor) -> Tensor:
         """Before the output activation."""
         x = self.dense(with_labels(codes, labels, self.classes))
-        x = x.view(len(x), self.side, self.side, -1).permute(0, 3, 1, 2)
+        x = x.unflatten(1, (self.side, self.side, -1)).permute(0, 3, 1, 2)
         return self.last(self.stages(self.start(x))).float()
 
 

@@ -62,4 +62,4 @@ class Ocgan(OneModelAClass, name="ocgan"):
         return {"critic": critic, "generator": generator, "mse": error * self.pixel_std**2}
 
     def draw(self, labels: Tensor, random: Random = None) -> Tensor:
-        return 2 * uniform((len(labels), CODE_SIZE), labels.device, random) - 1
+        return 2 * uniform((labels.shape[0], CODE_SIZE), labels.device, random) - 1

@@ -58,6 +58,9 @@ class OneModelAClass(PaperFamily):
         self.decoders = nn.ModuleList(self.new_decoder(0) for _ in range(classes))
 
     def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
+        if torch.compiler.is_exporting():  # A graph cannot branch on its labels.
+            every = torch.stack([decoder(codes, labels) for decoder in self.decoders], 1)
+            return self.activate(every[torch.arange(labels.shape[0]), labels])
         parts = [
             self.decoders[label](codes[labels == label], labels[labels == label])
             for label in labels.unique().tolist()

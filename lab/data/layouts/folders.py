@@ -1,6 +1,5 @@
 """Classes told by folder names or by file-name prefixes."""
 
-import os
 import re
 from pathlib import PurePosixPath
 
@@ -19,7 +18,7 @@ PREFIX_PATTERNS = (r"(.+?)(?:[\s_.(-]+\d+\)?)+", r"(\D+)\d+", r"([^_]+)_.+")
 
 def read_folders(photos: Files, class_level: int | None = None) -> Listing | None:
     """`class_level` counts from 1 among the folder levels that tell photos apart."""
-    named = {name: _telling_folders(name) for name in photos}
+    named = {name: telling_folders(name) for name in photos}
     folders = {parts for parts in named.values() if parts}
     if not folders:
         return None
@@ -34,7 +33,7 @@ def read_folders(photos: Files, class_level: int | None = None) -> Listing | Non
     return Listing("one folder a class", entries) if entries else None
 
 
-def _telling_folders(name: PurePosixPath) -> tuple[str, ...]:
+def telling_folders(name: PurePosixPath) -> tuple[str, ...]:
     parts = name.parent.parts
     return tuple(p for p in parts if p.casefold() not in CONTAINERS and not split_named(p))
 
@@ -66,7 +65,7 @@ def _class_level(folders: set[tuple[str, ...]]) -> int:
 
 
 def _is_series(names: list[str]) -> bool:
-    return all(re.search(r"\d", name) for name in names) or len(os.path.commonprefix(names)) > 3
+    return all(re.search(r"\d", name) for name in names) or len({name[:4] for name in names}) == 1
 
 
 def read_prefixes(photos: Files) -> Listing | None:

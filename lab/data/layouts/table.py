@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
 from lab.data.decode import SUFFIXES
+from lab.data.layouts.folders import telling_folders
 from lab.data.layouts.listing import (
     Entry,
     Listing,
@@ -47,9 +48,11 @@ def read_tables(photos: Files, tables: Files, required: bool) -> Listing | None:
     index, listing = PhotoIndex(photos), Listing("")
     rows: dict[PurePosixPath, list[Entry]] = defaultdict(list)
     used = []
+    # A column under an unknown header does not outrank class folders.
+    may_guess = required or len({telling_folders(photo) for photo in photos}) < 2
     for name, path in tables.items():
         try:
-            for entry in _read_table(name, path, index, listing):
+            for entry in _read_table(name, path, index, listing, may_guess):
                 rows[entry.name].append(entry)
             used.append(str(name))
         except NoLabelsError:
@@ -113,7 +116,7 @@ def _key(header: str) -> str:
 
 
 def _read_table(
-    name: PurePosixPath, path: Path, index: PhotoIndex, listing: Listing
+    name: PurePosixPath, path: Path, index: PhotoIndex, listing: Listing, may_guess: bool
 ) -> list[Entry]:
     rows, file_column = _locate(name, path, index)
     start = next(
@@ -137,7 +140,11 @@ def _read_table(
     named = [row for row in body if index.matches(row[file_column], name)]
     ticked = _one_hot_columns(header, named, file_column, roles)
     if not ticked and "label" not in roles:
-        if len(spare) != 1 or len({row[spare[0]] for row in body}) == len(body) > 3:
+        if (
+            not may_guess
+            or len(spare) != 1
+            or len({row[spare[0]] for row in body}) == len(body) > 3
+        ):
             raise NoLabelsError(f"{name} has no clear label column. Give it the header 'label'.")
         roles["label"] = spare[0]
 
@@ -149,12 +156,11 @@ def _read_table(
         if "origin" in roles and "source" in map(_key, header) and cells["origin"] != "real":
             listing.set_aside[str(photo)] = "synthetic, says the manifest"
             continue
-        if cells["split"] and not split_named(cells["split"]):
-            if _key(header[roles["split"]]) == "split":
-                raise LabError(
-                    f"{name} gives {photo.name} the split '{cells['split']}'. "
-                    "Use train, val or test."
-                )
+        unknown_split = cells["split"] and not split_named(cells["split"])
+        if unknown_split and _key(header[roles["split"]]) == "split":
+            raise LabError(
+                f"{name} gives {photo.name} the split '{cells['split']}'. Use train, val or test."
+            )
         split = split_named(cells["split"]) or split_of(photo) or split_named(name.stem)
         labels = (
             [header[column] for column in ticked if TICKS[row[column].casefold()]]
