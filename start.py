@@ -1,4 +1,4 @@
-"""Set up an environment in .venv, then open the lab: `python start.py`. Or: `python start.py test`."""
+"""Set up .venv, then open the lab: `python start.py`. Or test it: `python start.py test`."""
 
 import os
 import subprocess

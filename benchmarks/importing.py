@@ -42,7 +42,8 @@ def decoding(root):
         list(map_in_threads(decode, root.glob("*/*")))
     speeds = ", ".join(f"{name} {PHOTOS / value:.1f}/s" for name, value in seconds.items())
     print(
-        f"{first.stat().st_size / 1e6:.1f} MB JPEGs: {speeds}, {seconds['ImageFolder'] / seconds['lab']:.1f}x",
+        f"{first.stat().st_size / 1e6:.1f} MB JPEGs: "
+        f"{speeds}, {seconds['ImageFolder'] / seconds['lab']:.1f}x",
         flush=True,
     )
 

@@ -120,9 +120,8 @@ def demo_benchmarks():
 
 if sys.argv[1:]:
     with serving() as (address, link):
-        print(
-            f"Warm reruns, ms: {reruns(address, f'''{link.partition('?')[2]}&dataset={quote(sys.argv[1])}''')}"
-        )
+        query = f"{link.partition('?')[2]}&dataset={quote(sys.argv[1])}"
+        print(f"Warm reruns, ms: {reruns(address, query)}")
 else:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ |= {"DEFECT_LAB_HOME": scratch, "HF_HOME": scratch, "HF_HUB_OFFLINE": "1"}

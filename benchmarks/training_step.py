@@ -53,7 +53,8 @@ with tempfile.TemporaryDirectory() as scratch:
             images_a_second(settings, photos, Engine(device, on)) for on in (False, True)
         )
         print(
-            f"{case} on {device}: {plain:.0f} plain, {tuned:.0f} tuned images/s, {tuned / plain:.2f}x"
+            f"{case} on {device}: {plain:.0f} plain, {tuned:.0f} tuned images/s, "
+            f"{tuned / plain:.2f}x"
         )
     if device.type != "cpu":
         lab.train("set", "timed", minutes=1 / 3, device=device.type, workspace=workspace)

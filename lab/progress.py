@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-Listener = Callable[[float, str], None]
+Listener = Callable[[float, str], object]
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, text: None)
 
 

@@ -8,7 +8,8 @@ from lab.workflows.studio import Studio
 
 workspace = start_page(
     "Generate",
-    "Each slider follows one of the ways in which a class varies most. The address holds your settings.",
+    "Each slider follows one of the ways in which a class varies most. "
+    "The address holds your settings.",
 )
 
 if not (runs := workspace.names("run")):

@@ -19,10 +19,11 @@ workspace = start_page(
     "Many photos of common defects, and a handful of the ones that matter? Start here.",
 )
 
-samples = st.cache_data(demo_samples, show_spinner="Drawing defects")()
+samples = st.cache_data(show_spinner="Drawing defects")(demo_samples)()
 gallery(list(samples.values()), list(samples))
 st.caption(
-    "Drawn just now by a generator that learned from **simulated** ship-coating photos. Every page opens on that demo."
+    "Drawn just now by a generator that learned from **simulated** ship-coating photos. "
+    "Every page opens on that demo."
 )
 
 with st.grid(min_column_width=200, border=True):

@@ -83,7 +83,8 @@ def test_a_mistake_is_one_message(paint, workspace, tmp_path, words, cause):
 
 
 def test_help_imports_nothing_heavy():
-    script = "import sys, lab.cli; print({'torch', 'pandas', 'numpy', 'pydantic', 'streamlit'} & set(sys.modules))"
+    heavy = {"torch", "pandas", "numpy", "pydantic", "streamlit"}
+    script = f"import sys, lab.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
 
 

@@ -15,7 +15,10 @@ from lab.data.photos import PhotoSet
 from lab.workflows import compare_cells
 from lab.workflows.experiments import EXPERIMENTS
 
-NAMED = "auto dcnn alexnet vgg16 resnet50 inception-v3 mobilenet-v2 svm random-forest gbdt decision-tree naive-bayes knn ann"
+NAMED = (
+    "auto dcnn alexnet vgg16 resnet50 inception-v3 mobilenet-v2 "
+    "svm random-forest gbdt decision-tree naive-bayes knn ann"
+)
 SMALL = {"size": 32, "width": 8, "batch_size": 4}
 
 

@@ -29,9 +29,18 @@ TINY = {"size": 32, "width": 8, "batch_size": 4}
 
 
 def test_the_names_in_the_design():
-    assert set(GENERATORS.names()) == set(
-        "fast dccvae-acwgan-gp dccvae acwgan-gp vae cae cvae gan ocgan acgan".split()
-    )
+    assert set(GENERATORS.names()) == {
+        "fast",
+        "dccvae-acwgan-gp",
+        "dccvae",
+        "acwgan-gp",
+        "vae",
+        "cae",
+        "cvae",
+        "gan",
+        "ocgan",
+        "acgan",
+    }
 
 
 @pytest.mark.parametrize("model", GENERATORS.names())

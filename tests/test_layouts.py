@@ -105,7 +105,8 @@ TABLE_PHOTOS = {"img/a.png": "Riß", "img/b.png": "rust", "img/c.png": "NA"}
     "content",
     [
         "file,label\nimg/a.png,Riß\nimg/b.png,rust\nimg/c.png,NA\n".encode(),
-        "Survey 2024\r\n\r\nFile Name;CLASS;note\r\nIMG\\A.PNG; Riß ;x, y\r\n;;\r\nimg\\b.png;rust;\r\nC:\\old\\img\\c.png;NA;\r\n".encode(
+        "Survey 2024\r\n\r\nFile Name;CLASS;note\r\n"
+        "IMG\\A.PNG; Riß ;x, y\r\n;;\r\nimg\\b.png;rust;\r\nC:\\old\\img\\c.png;NA;\r\n".encode(
             "utf-8-sig"
         ),
         "label\timage\nRiß\ta\nrust\tb\nNA\tc\n".encode("utf-16"),

@@ -43,7 +43,7 @@ def flat_photos(tones):
 
 @pytest.mark.parametrize("method", ["smote", "borderline-smote", "adasyn"])
 def test_smote_blends_between_neighbours_and_names_its_fallbacks(method):
-    tones = [range(0, 20), [100, 102, 104, 106, 108, 110, 240, 242, 244, 246, 248, 250], [60]]
+    tones = [range(20), [100, 102, 104, 106, 108, 110, 240, 242, 244, 246, 248, 250], [60]]
     result = build_augmenter(method, flat_photos(tones), lab.Geometric(), None).balance(
         lab.Targets(count=60), 0
     )

@@ -21,7 +21,8 @@ TINY = {"size": 32, "width": 8, "batch_size": 4}
 EAGER_SAVER = """
 import sys, lab, lab.generators.training as t, lab.training.loop as l
 t.CHECKPOINT_SECONDS = l.TICK_SECONDS = 0
-lab.train("paint", "killed", model=sys.argv[1], steps=60, size=32, width=8, batch_size=4, resume=True)
+lab.train("paint", "killed", model=sys.argv[1], steps=60, size=32, width=8, batch_size=4,
+    resume=True)
 """
 
 
@@ -151,7 +152,8 @@ import os, sys, lab, lab.generators.training as training
 from lab.tensors import write_tensors
 prepare, made = training.prepare, []
 training.prepare = lambda *arguments: made.append(prepare(*arguments)) or made[0]
-lab.train("paint", "shared", model="acwgan-gp", steps=8, size=32, width=8, batch_size=4, device="cpu")
+lab.train("paint", "shared", model="acwgan-gp", steps=8, size=32, width=8, batch_size=4,
+    device="cpu")
 write_tensors(lab.Workspace().home / os.environ["RANK"], made[0][0].state_dict())
 """
 

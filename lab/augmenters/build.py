@@ -22,6 +22,7 @@ def build_augmenter(
         )
     if (model := run.record.settings.model) != method.model:
         raise LabError(
-            f"The method '{name}' needs a '{method.model}' run, but '{run.name}' is a '{model}' run."
+            f"The method '{name}' needs a '{method.model}' run, but '{run.name}' is a '{model}' "
+            "run."
         )
     return Generated(training, geometric, method, run)

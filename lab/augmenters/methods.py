@@ -33,7 +33,8 @@ def parse_method(name: str) -> Method:
     model = alone.removesuffix("@rare")
     if model not in GENERATORS.names():
         raise LabError(
-            f"There is no augmenter named '{name}'. Choose from: {', '.join(AUGMENTERS.names())}, or "
+            f"There is no augmenter named '{name}'. Choose from: "
+            f"{', '.join(AUGMENTERS.names())}, or "
             f"a model ({', '.join(GENERATORS.names())}) alone or as in fast+geometric or fast@rare."
         )
     return Method(name, model, rare_only=model != alone, with_geometric=alone != name)

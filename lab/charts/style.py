@@ -1,4 +1,4 @@
-"""One look for every chart: large type, and colours that survive colour blindness and dark themes."""
+"""One look for every chart: large type, and colours safe for colour blindness and dark themes."""
 
 import html
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ DASHES = ("solid", "dash", "dot", "dashdot")
 
 
 def colour(index: int) -> str:
-    """A class's colour follows from its place among the sorted classes, so it is the same everywhere."""
+    """By a class's place among the sorted classes, so its colour is the same everywhere."""
     return COLOURS[index % len(COLOURS)]
 
 

@@ -31,7 +31,8 @@ def _alexnet(pretrained: bool) -> nn.Module:
         return alexnet(weights="DEFAULT" if pretrained else None, progress=False).features
     except URLError as error:
         raise LabError(
-            "AlexNet's pretrained weights come from PyTorch's own site, which could not be reached. "
+            "AlexNet's pretrained weights come from PyTorch's own site, which could not be "
+            "reached. "
             "Use alexnet:scratch, or try again online."
         ) from error
 

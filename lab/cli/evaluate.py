@@ -67,6 +67,6 @@ def map_(**options: Any) -> None:
 def experiment(**options: Any) -> None:
     """Repeat one of the papers' experiments on a dataset.
 
-    EXPERIMENT is confusion, baselines, encoder-labels, loss-weights, classifiers, maps or backbones.
+    EXPERIMENT: confusion, baselines, encoder-labels, loss-weights, classifiers, maps or backbones.
     """
     click.echo(call("run_experiment", **options).round(4).to_string(index=False))

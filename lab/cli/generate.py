@@ -37,7 +37,8 @@ def train(**options: Any) -> None:
     """Train a generator, for 5 minutes unless told otherwise."""
     run = call("train", **options)
     click.echo(
-        f"{run.name}: {run.record.steps:,} steps in {run.record.seconds:.0f} s on {run.record.device}"
+        f"{run.name}: {run.record.steps:,} steps in {run.record.seconds:.0f} s on "
+        f"{run.record.device}"
     )
 
 

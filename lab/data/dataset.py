@@ -159,11 +159,13 @@ class Dataset:
         lines = [
             (
                 True,
-                f"{len(table):,} {'simulated ' * record.simulated}photos show {table.group.nunique():,} specimens. {how}.",
+                f"{len(table):,} {'simulated ' * record.simulated}photos show "
+                f"{table.group.nunique():,} specimens. {how}.",
             ),
             (
                 left_out,
-                f"{left_out:,} training photos are left out, since a held-out photo shows the same specimen.",
+                f"{left_out:,} training photos are left out, since a held-out photo shows the "
+                "same specimen.",
             ),
             (moved, f"{moved:,} photos moved to training, since their class had none there."),
             (
@@ -173,7 +175,8 @@ class Dataset:
             (
                 not record.grouped_by_features,
                 "Pretrained weights were missing at import, so re-shots from another angle and "
-                "wrong labels were not looked for. Run `defect-lab fetch-weights` and import again.",
+                "wrong labels were not looked for. "
+                "Run `defect-lab fetch-weights` and import again.",
             ),
             (record.credit, record.credit),
         ]

@@ -81,5 +81,6 @@ class ModelCard:
         estimate, low, high = self.macro_f1
         return (
             f"Macro-F1 {estimate:.3f}; expect {low:.3f} to {high:.3f} on new photos like these. "
-            f"From {len(self.truth):,} {'simulated ' * self.record.simulated}photos, {self.record.judged_by}."
+            f"From {len(self.truth):,} {'simulated ' * self.record.simulated}photos, "
+            f"{self.record.judged_by}."
         )

@@ -21,14 +21,14 @@ Arm = tuple[str, str]  # augmenter, classifier
 
 class CompareSettings(Settings):
     augmenters: tuple[str, ...] = ()  # Empty: four cheap ones and each run's model.
-    classifiers: tuple[str, ...] = Field(("svm", "knn", "random-forest"), min_length=1)
+    classifiers: tuple[str, ...] = Field(default=("svm", "knn", "random-forest"), min_length=1)
     runs: tuple[str, ...] = ()
     minutes: PositiveFloat | None = None  # for each model trained
     steps: PositiveInt | None = None
     mode: Literal["quick", "thorough"] = "quick"
-    folds: int = Field(5, ge=2, le=20)  # in thorough mode
-    repeats: int = Field(1, ge=1, le=20)
-    seed: int = Field(0, ge=0, lt=2**31 - 20)
+    folds: int = Field(default=5, ge=2, le=20)  # in thorough mode
+    repeats: int = Field(default=1, ge=1, le=20)
+    seed: int = Field(default=0, ge=0, lt=2**31 - 20)
     features: Literal["resnet18", "dinov2"] = "resnet18"
     geometric: Geometric = Geometric()
     generator: GeneratorSettings = GeneratorSettings()  # for those that the comparison trains
@@ -213,6 +213,7 @@ class Comparison:
         lines = ["These photos are simulated."] if self.record.simulated else []
         if self.thin_classes:
             lines.append(
-                f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): {', '.join(self.thin_classes)}."
+                f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): "
+                f"{', '.join(self.thin_classes)}."
             )
         return lines + [f"{a} with {c} failed: {why}" for (a, c), why in self.failures.items()]

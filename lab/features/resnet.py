@@ -1,5 +1,7 @@
 """A frozen ResNet-18 that hands back each stage's feature map."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
@@ -17,12 +19,13 @@ class ResNetStages(nn.Module):
         # and after it touches a quarter of the values.
         self.stem = nn.Sequential(fuse_conv_bn_eval(net.conv1, net.bn1), net.maxpool, nn.ReLU())
         self.stages = nn.ModuleList([net.layer1, net.layer2, net.layer3, net.layer4][:stages])
-        for block in (block for stage in self.stages for block in stage.children()):
-            block.conv1, block.bn1 = fuse_conv_bn_eval(block.conv1, block.bn1), nn.Identity()  # type: ignore[arg-type]
-            block.conv2, block.bn2 = fuse_conv_bn_eval(block.conv2, block.bn2), nn.Identity()  # type: ignore[arg-type]
+        blocks: list[Any] = [block for stage in self.stages for block in stage.children()]
+        for block in blocks:
+            block.conv1, block.bn1 = fuse_conv_bn_eval(block.conv1, block.bn1), nn.Identity()
+            block.conv2, block.bn2 = fuse_conv_bn_eval(block.conv2, block.bn2), nn.Identity()
             if block.downsample:
-                block.downsample = fuse_conv_bn_eval(*block.downsample)  # type: ignore[misc]
-        self.requires_grad_(False).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                block.downsample = fuse_conv_bn_eval(*block.downsample)
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         maps = [self.stem(images)]  # [N, 64, side / 4, side / 4]

@@ -120,7 +120,7 @@ class Fast(Generator, name="fast"):
         }
 
     def _with_lent_variety(self, real: Tensor, labels: Tensor, data: DeviceData) -> Tensor:
-        """Show a rare class's defect at other places and sizes, in other photos' paint and light."""
+        """Show a rare class's defect at other places and sizes, in other photos' light."""
         images = vary(real * self.pixel_std + self.pixel_mean, MOVES, reach=2)
         donors = data.images(torch.randint(len(data.labels), labels.shape, device=labels.device))
         own, other = (F.adaptive_avg_pool2d(x, 2) + 0.02 for x in (images, donors))
@@ -201,7 +201,9 @@ def _log_spectra(images: Tensor) -> Tensor:
     tile = min(32, images.shape[2] // 2)
     tiles = planes.unfold(2, tile, tile).unfold(3, tile, tile)  # [N, 3, 4, 4, 32, 32]
     power = torch.view_as_real(torch.fft.rfft2(tiles, norm="ortho")).square()
-    return (F.adaptive_avg_pool2d((power[..., 0] + power[..., 1]).flatten(1, 3), (8, 4)) + 1e-4).log()
+    return (
+        F.adaptive_avg_pool2d((power[..., 0] + power[..., 1]).flatten(1, 3), (8, 4)) + 1e-4
+    ).log()
 
 
 def _gap(real: list[Tensor], fake: list[Tensor], scales: Tensor) -> Tensor:

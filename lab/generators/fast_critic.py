@@ -1,4 +1,4 @@
-"""The critic of `fast`: small heads on frozen features, as in projected GANs (Sauer and others, 2021)."""
+"""The critic of `fast`: heads on frozen features, as in projected GANs (Sauer et al., 2021)."""
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ class Heads(nn.Module):
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         one, two, three = STAGE_CHANNELS[:STAGES]
-        bodies = [
+        bodies: list[tuple[list[nn.Module], int]] = [
             ([nn.Conv2d(3, width, 4, 4), leaky(), nn.Conv2d(width, width, 3, 2, 1)], width),
             ([nn.Conv2d(one, width, 2, 2)], width),
             ([nn.Conv2d(two, 2 * width, 1)], 2 * width),

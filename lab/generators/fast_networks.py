@@ -18,7 +18,7 @@ def halvings(size: int) -> int:
 
 
 def split_code(codes: Tensor, grid: int) -> tuple[Tensor, Tensor]:
-    """The layout [N, 4, 8, 8], which places the marks, and the style [N, 16], which sets the surface."""
+    """The layout [N, 4, 8, 8] places the marks; the style [N, 16] sets the surface."""
     layout = codes[:, :-STYLE_SIZE].reshape(-1, grid, grid, LAYOUT_CHANNELS).permute(0, 3, 1, 2)
     return layout, codes[:, -STYLE_SIZE:]
 

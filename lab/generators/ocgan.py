@@ -1,6 +1,6 @@
 """OCGAN (Perera and others, 2019): an adversarial denoising autoencoder for each class.
 
-One discriminator makes the codes uniform in (−1, 1); another makes any such code decode to the class.
+One discriminator makes the codes uniform in (−1, 1); another makes them decode to the class.
 """
 
 import torch

@@ -122,7 +122,7 @@ class Screen:
     ) -> Iterator[np.ndarray]:
         """Exactly `count`, from `samplers` in turn.
 
-        A barely trained model fails every draw, so past MAX_DRAWS the images go through as they are.
+        A barely trained model fails every draw, so past MAX_DRAWS the images go through.
         """
         own = self.photos and self.photos.of_class(label)
         nearest = NearestPhotos(own) if own else None

@@ -38,8 +38,8 @@ class Editor:
         with friendly():
             edit_dataset(self.dataset.name, Edit(**edit), workspace=self.workspace)
 
-    def button(self, label: str, key: str, **edit: Any) -> None:
-        st.button(label, key=key, on_click=self.apply, kwargs=edit, disabled=self.read_only)
+    def button(self, title: str, key: str, **edit: Any) -> None:
+        st.button(title, key=key, on_click=self.apply, kwargs=edit, disabled=self.read_only)
 
     def relabel_box(self, rows: Iterable[int], key: str) -> None:
         def chosen() -> None:
@@ -58,17 +58,14 @@ class Editor:
             disabled=self.read_only,
         )
 
+    def undo(self) -> None:
+        with friendly():
+            undo_edit(self.dataset.name, workspace=self.workspace)
+
     def undo_button(self) -> None:
         if edits := self.dataset.record.edits:
-            label, options = f"Undo: {text(edits[-1])}", {"workspace": self.workspace}
-            st.button(
-                label,
-                on_click=undo_edit,
-                args=[self.dataset.name],
-                kwargs=options,
-                icon=":material/undo:",
-                disabled=self.read_only,
-            )
+            title = f"Undo: {text(edits[-1])}"
+            st.button(title, on_click=self.undo, icon=":material/undo:", disabled=self.read_only)
 
 
 def show_audit(dataset: Dataset, workspace: Workspace) -> None:
@@ -134,7 +131,8 @@ def _classes(editor: Editor, similar: list[list[str]], thin: list[str]) -> None:
         )
     if thin:
         st.warning(
-            f"Too small to judge: {text(', '.join(thin))}. More specimens help more than any generator."
+            f"Too small to judge: {text(', '.join(thin))}. "
+            "More specimens help more than any generator."
         )
     with st.container(horizontal=True, vertical_alignment="bottom"):
         old = st.selectbox("Class", dataset.classes, key="rename-from", width=260)

@@ -60,7 +60,8 @@ def _resized(image: Image.Image) -> None:
 
 def specimens(dataset: Dataset, workspace: Workspace) -> None:
     st.markdown(
-        "Photos of one specimen stay on one side. Otherwise a test would ask about photos it has as good as seen."
+        "Photos of one specimen stay on one side. "
+        "Otherwise a test would ask about photos it has as good as seen."
     )
     st.dataframe(dataset.counts.rename_axis(index="Class", columns=None), width="content")
     if workspace.owns("dataset", dataset.name):
@@ -80,7 +81,8 @@ def specimens(dataset: Dataset, workspace: Workspace) -> None:
         rows = dataset.table[dataset.table.group == group]
         st.caption(
             text(
-                f"{size} photos · {', '.join(rows.label.unique())} · {', '.join(rows.split.unique())}"
+                f"{size} photos · {', '.join(rows.label.unique())} · "
+                f"{', '.join(rows.split.unique())}"
             )
         )
         gallery(images_of(dataset, rows.head(8)))

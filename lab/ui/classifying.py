@@ -69,7 +69,7 @@ def _predictions(saved: SavedClassifier, source: Source, workspace: Workspace) -
             update={"files": VISITOR_PHOTOS} if workspace.host else {}
         )
         bar = st.progress(0.0, "Loading the classifier")
-        with progress.listening(lambda fraction, _: bar.progress(fraction, "Classifying") and None):
+        with progress.listening(lambda fraction, _: bar.progress(fraction, "Classifying")):
             st.session_state["_predicted"] = (
                 identity,
                 predict(saved.name, source.path, limits=limits, workspace=workspace),
@@ -189,7 +189,8 @@ def mistakes(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspa
         if (record.files[n], record.classes[record.truth[n]]) in held
     ]
     st.markdown(
-        f"{len(wrong):,} mistakes, the most confident first. Some may be wrong labels: correct those, then refit."
+        f"{len(wrong):,} mistakes, the most confident first. Some may be wrong labels: "
+        "correct those, then refit."
     )
     editor.undo_button()
     shown = wrong[page_of(len(wrong), 12, "mistakes")]

@@ -80,9 +80,10 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
     seconds = estimate_seconds(dataset, *resolve(dataset, CompareSettings(**options), workspace))
     with st.container(horizontal=True, vertical_alignment="center"):
         clicked = st.button("Compare", type="primary", icon=":material/play_arrow:")
-        st.caption(
-            f"About {f'{seconds / 60:.0f} minutes' if seconds > 90 else f'{round(seconds, -1):.0f} seconds'} on two cores. Finished cells are reused."
+        wait = (
+            f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{round(seconds, -1):.0f} seconds"
         )
+        st.caption(f"About {wait} on two cores. Finished cells are reused.")
     if clicked:
         start_job(
             workspace,

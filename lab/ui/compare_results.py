@@ -159,7 +159,8 @@ def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
         projector = st.selectbox("Projection", get_args(Projector), width=160)
         features = st.selectbox("Features", get_args(MapFeatures), width=160)
     st.caption(
-        "Circles are real photos and crosses synthetic. Drag across points to see them. A map illustrates; it proves nothing."
+        "Circles are real photos and crosses synthetic. Drag across points to see them. "
+        "A map illustrates; it proves nothing."
     )
     for column, augmenter, title in zip(
         st.columns(2), ("none", name), ("Before", "After"), strict=True

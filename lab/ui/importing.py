@@ -64,7 +64,8 @@ def _confirmed_layout(source: Source, workspace: Workspace, key: str) -> dict[st
         listing = _preview(source.path, options, workspace.model_dump_json())
         counts = Counter(entry.label for entry in listing.entries).most_common()
         st.success(
-            f"Read as **{text(listing.description)}**: {len(listing.entries):,} images in {len(counts)} classes."
+            f"Read as **{text(listing.description)}**: "
+            f"{len(listing.entries):,} images in {len(counts)} classes."
         )
         st.caption(text(", ".join(f"{label} {count:,}" for label, count in counts[:30])))
         show_set_aside(listing.set_aside)

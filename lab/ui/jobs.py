@@ -20,7 +20,12 @@ MAKES = {
 
 
 def start_job(
-    workspace: Workspace, title: str, workflow: str, uploads: Path | None = None, **arguments: Any
+    workspace: Workspace,
+    title: str,
+    workflow: str,
+    uploads: Path | None = None,
+    /,
+    **arguments: Any,
 ) -> None:
     with friendly():
         submit(workspace, title, workflow, arguments, uploads)

@@ -68,11 +68,13 @@ def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
     st.markdown("Training photos:")
     picture(montage([photos.of_class(label).at_most(6).pixels(128)], 6), width=900)
     st.markdown(
-        "**SMOTE** averages two photos. Their defects lie in different places, so both show faintly: ghosts."
+        "**SMOTE** averages two photos. "
+        "Their defects lie in different places, so both show faintly: ghosts."
     )
     picture(montage([blends.pixels(128)]), width=900)
     st.markdown(
-        "A **VAE** is scored pixel by pixel. Unsure where a fine mark goes, it does best by painting the average: blur."
+        "A **VAE** is scored pixel by pixel. "
+        "Unsure where a fine mark goes, it does best by painting the average: blur."
     )
     show_jobs(workspace, "train")
     runs = [
@@ -110,18 +112,21 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
     images = studio.grid(label, 0)
     if nearest := studio.nearest_photos(images, label):
         st.markdown(
-            "Above, samples. Below, the training photo most like each, in any flip. Try a common class, then the rarest."
+            "Above, samples. Below, the training photo most like each, in any flip. "
+            "Try a common class, then the rarest."
         )
         picture(montage([images, nearest[0]]))
         copies = (nearest[1] > COPY_CORRELATION).sum()
         st.markdown(
-            f"Likeness: {', '.join(f'{value:.2f}' for value in nearest[1])}. **{copies} of {len(images)}** are near-copies (over {COPY_CORRELATION})."
+            f"Likeness: {', '.join(f'{value:.2f}' for value in nearest[1])}. "
+            f"**{copies} of {len(images)}** are near-copies (over {COPY_CORRELATION})."
         )
 
 
 def long_tail(dataset: Dataset, workspace: Workspace) -> None:
     st.markdown(
-        "Make a copy whose classes fall from the largest to a handful, then take the lessons again on it."
+        "Make a copy whose classes fall from the largest to a handful, then take the lessons "
+        "again on it."
     )
     rarest = st.slider("Training photos in the rarest class", 1, 50, 3, width=420)
     name = workspace.unused_name("dataset", f"{dataset.name}-tail")

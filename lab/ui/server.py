@@ -71,7 +71,8 @@ def _upkeep() -> None:
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     base = config.get_option("server.baseUrlPath").strip("/")
-    link = f"http://127.0.0.1:{config.get_option('server.port')}/{base}{'/' * bool(base)}?key={quote(owner_secret(DEFAULT))}"
+    address = f"http://127.0.0.1:{config.get_option('server.port')}/{base}{'/' * bool(base)}"
+    link = f"{address}?key={quote(owner_secret(DEFAULT))}"
     print(f"\n  Open the lab as its owner. Keep this link to yourself:\n\n  {link}\n", flush=True)
     if config.get_where_defined("server.headless").endswith("config.toml"):
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()

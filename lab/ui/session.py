@@ -58,8 +58,10 @@ def start_page(title: str, purpose: str) -> Workspace:
     st.markdown(purpose)
     if workspace.host:
         st.caption(
-            ":material/person: You are a **visitor**. What you add is private, and is deleted after "
-            f"{Quota.configured().hours:g} hours away. If this is your lab, open the link in its terminal."
+            ":material/person: You are a **visitor**. "
+            "What you add is private, and is deleted after "
+            f"{Quota.configured().hours:g} hours away. "
+            "If this is your lab, open the link in its terminal."
         )
         if os.environ.get("DEFECT_LAB_OWNERS") and not st.user.get("is_logged_in"):
             st.button("Sign in as the owner", on_click=st.login)

@@ -114,7 +114,8 @@ def morphing(studio: Studio, label: int, seed: int) -> None:
 def photo_variations(studio: Studio, label: int, seed: int) -> None:
     if not studio.model.has_encoder:
         st.info(
-            "This model has no encoder. Train `fast` or one of the autoencoders to start from a photo."
+            "This model has no encoder. Train `fast` or one of the autoencoders to start from a "
+            "photo."
         )
         return
     photo = st.file_uploader(
@@ -128,7 +129,8 @@ def photo_variations(studio: Studio, label: int, seed: int) -> None:
 
 def surface_swaps(studio: Studio, label: int, seed: int) -> None:
     st.markdown(
-        "Along a **row** the defect stays and the surface changes. Down a **column** it is the reverse."
+        "Along a **row** the defect stays and the surface changes. "
+        "Down a **column** it is the reverse."
     )
     picture(montage(list(studio.swapped(label, seed))), width=640)
 
@@ -139,8 +141,10 @@ def quality(run: Run, workspace: Workspace) -> None:
         measured = Quality.read(file)
         st.dataframe(pd.DataFrame(measured.classes, dtype=float).T.round(2).rename_axis("Class"))
         st.caption(
-            f"At step {measured.steps:,}, against held-out photos. **KID** is the distance to them; real "
-            "training photos show how low it can go. **Coverage** is the share of them with a sample "
+            f"At step {measured.steps:,}, against held-out photos. "
+            "**KID** is the distance to them; real "
+            "training photos show how low it can go. "
+            "**Coverage** is the share of them with a sample "
             "nearby. **Copy rate** is about 0.05 for new photos."
         )
     can_measure = (

@@ -79,7 +79,7 @@ def _advanced(model: str, workspace: Workspace) -> dict[str, Any]:
 @st.cache_data(max_entries=16, show_spinner=False)
 def _real_grid(_dataset: Dataset, identity: str, classes: tuple[str, ...], size: int) -> Any:
     photos = _dataset.sample(GRID_COLUMNS)
-    rows = [
+    rows: list[Any] = [
         photos.of_class(photos.classes.index(name)).pixels(size) if name in photos.classes else []
         for name in classes
     ]

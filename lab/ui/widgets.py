@@ -63,9 +63,7 @@ def gallery(images: Sequence[Any], captions: Sequence[str] | None = None) -> Non
         for image in images
     ]
     shown = [encode(image, lossless=False) for image in small]
-    st.image(
-        shown, captions and [text(caption) for caption in captions], THUMBNAIL, output_format="JPEG"
-    )
+    st.image(shown, list(map(text, captions or ())) or None, THUMBNAIL, output_format="JPEG")
 
 
 def page_of(count: int, size: int, key: str) -> slice:

@@ -8,7 +8,8 @@ from pydantic import Field, ValidationError, validate_call
 
 from lab.errors import LabError, explain
 
-P, R = ParamSpec("P"), TypeVar("R")
+P = ParamSpec("P")
+R = TypeVar("R")
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 

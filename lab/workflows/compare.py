@@ -53,7 +53,8 @@ def compare(
     record.write(folder / "comparison.json")
     progress.report(
         0,
-        f"About {max(1, round(estimate_seconds(data, asked, runs) / 60))} min, if nothing is cached",
+        f"About {max(1, round(estimate_seconds(data, asked, runs) / 60))} min, if nothing is "
+        "cached",
     )
     with FileLock(folder / ".lock"):
         _borrow_cells(Comparison(folder))

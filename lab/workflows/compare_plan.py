@@ -36,7 +36,8 @@ def folds_of(dataset: Dataset, settings: CompareSettings) -> list[tuple[PhotoSet
         ]
     if not (folds := [(training, scored) for training, scored in folds if len(scored)]):
         raise LabError(
-            f"'{dataset.name}' holds no photos out, so nothing can be scored. Split it again, or use thorough mode."
+            f"'{dataset.name}' holds no photos out, so nothing can be scored. "
+            "Split it again, or use thorough mode."
         )
     return folds
 
@@ -74,7 +75,8 @@ def resolve(
         run.check_fits(dataset)
         if runs.setdefault(model := run.record.settings.model, run).name != run.name:
             raise LabError(
-                f"'{runs[model].name}' and '{run.name}' are both '{model}' runs. Compare one at a time."
+                f"'{runs[model].name}' and '{run.name}' are both '{model}' runs. "
+                "Compare one at a time."
             )
     augmenters = tuple(dict.fromkeys(asked.augmenters or (*CHEAP_AUGMENTERS, *runs)))
     if asked.mode == "quick" and not (asked.minutes or asked.steps):

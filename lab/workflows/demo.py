@@ -39,7 +39,7 @@ def install_demo(*, workspace: Workspace = DEFAULT) -> None:
 
 @workflow
 def simulate_photos(out: Path, *, per_class: int | None = None, seed: Seed = 1) -> None:
-    """Write `out/<class>/*.png`, by default at the paper's counts. Seed 0 is the demo's own photos."""
+    """Write `out/<class>/*.png`, by default at the paper's counts. Seed 0 is the demo's."""
     with new_folder(out) as folder:
         for defect in DEFECTS:
             (folder / defect).mkdir()

@@ -1,4 +1,4 @@
-"""The two papers' experiments, on any dataset. Their generators are ordinary runs, and are reused."""
+"""The two papers' experiments, on any dataset. Their generators are ordinary, reused runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -59,25 +59,33 @@ class Setup:
 
     def run(self, model: str, **settings: Any) -> Run:
         revision = open_dataset(self.dataset, self.workspace).revision
-        name = f"{model}-{fingerprint([self.dataset, revision, self.budget, self.size, self.seed, settings])[:6]}"
+        identity = [self.dataset, revision, self.budget, self.size, self.seed, settings]
+        name = f"{model}-{fingerprint(identity)[:6]}"
         if (
             self.workspace.owns("run", name)
             and (run := open_run(name, self.workspace)).record.finished
         ):
             return run
         with progress.within(0, f"Generator {name}"):
-            options = (
-                self.budget | settings | {"model": model, "size": self.size, "seed": self.seed}
-            )
-            return train(self.dataset, name, resume=True, workspace=self.workspace, **options)
+            settings |= self.budget | {"model": model, "size": self.size, "seed": self.seed}
+            return train(self.dataset, name, resume=True, workspace=self.workspace, **settings)
 
     def compare(
         self, augmenters: list[str], classifiers: list[str], models: list[str]
     ) -> Comparison:
         runs = [self.run(model).name for model in models]
-        options = self.budget | {"augmenters": augmenters, "classifiers": classifiers, "runs": runs}
+        options: dict[str, Any] = {
+            "augmenters": augmenters,
+            "classifiers": classifiers,
+            "runs": runs,
+        }
         return compare(
-            self.dataset, maps=False, seed=self.seed, workspace=self.workspace, **options
+            self.dataset,
+            maps=False,
+            seed=self.seed,
+            workspace=self.workspace,
+            **options,
+            **self.budget,
         )
 
 
@@ -90,7 +98,7 @@ def _outcome(comparison: Comparison, figures: dict[str, Any]) -> Outcome:
 
 
 def _confusion(setup: Setup) -> Outcome:
-    """Coating paper: the DCNN's confusion matrix on original, traditionally augmented and generated data."""
+    """Coating paper: the DCNN's confusion on original, augmented and generated data."""
     done = setup.compare(["none", "geometric", PROPOSED], ["dcnn"], [PROPOSED])
     figures = {
         arm[0]: confusion_matrix(done.confusion(arm), done.classes) for arm in done.probabilities
@@ -127,7 +135,7 @@ def _encoder_labels(setup: Setup) -> Outcome:
 
 
 def _loss_weights(setup: Setup) -> Outcome:
-    """Coating paper: sample quality with each loss weight at a tenth and at ten times its default."""
+    """Coating paper: sample quality with each loss weight at 0.1 and 10 times its default."""
     rows, default = [], validation_kid(setup.run(PROPOSED), setup.workspace)
     for symbol, name in LOSS_WEIGHTS.items():
         for factor in (0.1, 1, 10):
@@ -164,7 +172,7 @@ def _classifiers(setup: Setup) -> Outcome:
 
 
 def _maps(setup: Setup) -> Outcome:
-    """Coating paper: t-SNE of encoder features, before balancing, after DCCVAE, and after the full model."""
+    """Coating paper: t-SNE of encoder features as they are, with DCCVAE and the full model."""
     done = setup.compare(["none", "dccvae", PROPOSED], ["dcnn"], ["dccvae", PROPOSED])
     maps = {
         name: map_comparison(done.name, name, features="encoder", workspace=setup.workspace)
@@ -180,7 +188,7 @@ def _maps(setup: Setup) -> Outcome:
 
 
 def _backbones(setup: Setup) -> Outcome:
-    """Concrete paper: five backbones under no augmentation, geometric, a GAN for rare classes, and both."""
+    """Concrete paper: five backbones under none, geometric, a GAN for rare classes, and both."""
     done = setup.compare(
         ["none", "geometric", "gan@rare", "gan@rare+geometric"], list(BACKBONES), ["gan"]
     )
@@ -211,7 +219,7 @@ def run_experiment(
     seed: Seed = 0,
     workspace: Workspace = DEFAULT,
 ) -> pd.DataFrame:
-    """Write `out/results.csv` and `out/report.html`. Each model gets the budget, by default 500 steps."""
+    """Write `out/results.csv` and `out/report.html`. By default a model gets 500 steps."""
     if experiment not in EXPERIMENTS:
         raise LabError(
             f"There is no experiment named '{experiment}'. Choose from: {', '.join(EXPERIMENTS)}."

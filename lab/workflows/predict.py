@@ -87,7 +87,7 @@ def nearest_references(saved: SavedClassifier, image: Image.Image, count: int = 
 
 
 def evidence(saved: SavedClassifier, image: Image.Image) -> np.ndarray:
-    """[cells, cells] from 0 to 1: how far the winning class falls when that part is smoothed away."""
+    """[cells, cells] from 0 to 1: how far the winning class falls with that part smoothed."""
     pixels, grid = np.asarray(image), np.linspace(0, 1, 2 * HEAT_CELLS + 1)[1::2]
     smooth = np.asarray(image.filter(ImageFilter.GaussianBlur(max(image.size) / 8)))
     ys, xs = (np.linspace(0, 1, length) for length in pixels.shape[:2])

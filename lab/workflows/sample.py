@@ -95,7 +95,7 @@ class _Judge:
         self._mean, self._std = features.mean(0), features.std(0) + 1e-2
 
     def _raw(self, photos: PhotoSet) -> np.ndarray:
-        """Through the generator's size, so that a small model is not marked down for being small."""
+        """Through the generator's size, so that a model is not marked down for being small."""
         pixels = photos.pixels(self.run.record.settings.size)
         return self._of_pixels(pixels)
 
@@ -139,7 +139,7 @@ def _best_snapshots(run: Run, workspace: Workspace) -> list[list[Sampler]]:
 
 @workflow
 def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
-    """Per class, unscreened samples against held-out photos: KID, its floor, coverage and copy rate."""
+    """Unscreened samples against held-out photos: each class's KID, coverage and copy rate."""
     source = Run(workspace.writable("run", run))
     judge, classes = _Judge(source, workspace, *HELD_OUT), source.record.classes
     quality = Quality(steps=source.record.steps, classes={})

@@ -31,7 +31,7 @@ def check_shareable(run: Run) -> None:
 
 @workflow
 def export_run(run: str, out: Path, *, workspace: Workspace = DEFAULT) -> None:
-    """Its settings and sampling weights as one safetensors file, with no photo and no photo's code."""
+    """Its settings and sampling weights as one file, with no photo and no photo's code."""
     write_bytes(out, run_file(open_run(run, workspace)))
 
 

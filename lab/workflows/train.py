@@ -127,5 +127,6 @@ def _check_unchanged(run: Run, asked: GeneratorSettings, seed: int | None) -> No
     for name, value in (asked.model_dump(exclude_unset=True) | {"seed": seed}).items():
         if value is not None and value != kept[name]:
             raise LabError(
-                f"The run '{run.name}' was started with {name} {kept[name]}, and cannot resume with {value}."
+                f"The run '{run.name}' was started with {name} {kept[name]}, and cannot resume "
+                f"with {value}."
             )

@@ -64,10 +64,10 @@ def read_layout(
     }
     found = {}
     for name in readers if layout == "auto" else [layout]:
-        if listing := readers[name]():
-            found[name] = listing
+        if read := readers[name]():
+            found[name] = read
             # One folder around all the photos is a class only if their names say nothing.
-            if name != "folders" or len({entry.label for entry in listing.entries}) > 1:
+            if name != "folders" or len({entry.label for entry in read.entries}) > 1:
                 break
     if not found:
         raise LabError(
