@@ -39,7 +39,7 @@ def test_the_demo_works_without_pretrained_weights(workspace, offline, tmp_path)
     assert (
         untreated.recall[counts.index[counts < 10]].mean() < 0.5 < untreated.recall["Orange skin"]
     )
-    assert "simulated" in comparison.caveats()[0]
+    assert "simulated" in comparison.method()
     assert sum(file.stat().st_size for file in (ROOT / "checkpoints").rglob("*")) < 10**7
 
 

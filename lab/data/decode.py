@@ -145,11 +145,11 @@ def _flatten(image: Image.Image) -> Image.Image:
 
 
 def encode(image: Image.Image | np.ndarray, lossless: bool = True, **options: object) -> bytes:
-    """PNG, or JPEG at a quality where the loss is far below sensor noise."""
+    """PNG, or JPEG, by default at a quality where the loss is far below sensor noise."""
     picture = Image.fromarray(image) if isinstance(image, np.ndarray) else image
     buffer = io.BytesIO()
     if lossless:
         picture.save(buffer, "PNG", compress_level=1, **options)
     else:
-        picture.save(buffer, "JPEG", quality=95, subsampling=0)
+        picture.save(buffer, "JPEG", **{"quality": 95, "subsampling": 0} | options)
     return buffer.getvalue()

@@ -185,9 +185,10 @@ class Comparison:
 
     def method(self) -> str:
         settings = self.record.settings
+        kind = "simulated" if self.record.simulated else "real"
         how = "held out" if settings.mode == "quick" else f"in {settings.folds} grouped folds"
         return (
-            f"Scored on {len(self.truth):,} real photos of {len(set(self.record.groups)):,} "
+            f"Scored on {len(self.truth):,} {kind} photos of {len(set(self.record.groups)):,} "
             f"specimens, {how}. A change in macro-F1 counts when its 95% interval excludes zero."
         )
 
@@ -210,7 +211,7 @@ class Comparison:
         return lines
 
     def caveats(self) -> list[str]:
-        lines = ["These photos are simulated."] if self.record.simulated else []
+        lines = []
         if self.thin_classes:
             lines.append(
                 f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): "

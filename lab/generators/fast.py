@@ -1,7 +1,7 @@
 """`fast`: the coating paper's pairing of a VAE and a GAN, made to learn in minutes.
 
-The two train at once. The critic sees reconstructions through a frozen ResNet-18, so it is
-useful from its first step, and a flow learns each class's codes alongside.
+The two train at once. The encoder and the critic see through a frozen ResNet-18, so they are
+useful from their first step, and a flow learns each class's codes alongside.
 """
 
 import copy
@@ -12,11 +12,13 @@ from torch import Tensor, nn
 
 from lab.data.variation import vary
 from lab.data.variation_settings import Geometric
+from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.resnet import ResNetStages
 from lab.generators.base import Generator, Random
 from lab.generators.fast_critic import STAGES, TEXTURE_SIZE, Heads, texture
 from lab.generators.fast_networks import STYLE_SIZE, ModulatedBlock, SpatialDecoder, SpatialEncoder
 from lab.generators.fast_prior import FlowPrior
+from lab.generators.fast_tone import levelled, tone_of
 from lab.generators.losses import fooling_loss, hinge_loss, kl_divergence, reparameterise
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
@@ -27,7 +29,6 @@ WEIGHTS = {
     "pixels": 4.0,
     "texture": 6.0,
     "features": 6.0,
-    "spectrum": float(__import__("os").environ.get("SP", 0)),
     "kl": 1e-3,
     "patches": 1.0,
     "whole": 0.5,
@@ -85,7 +86,9 @@ class Fast(Generator, name="fast"):
         return self.decoder(codes, labels, random)
 
     def encode(self, images: Tensor, labels: Tensor) -> Tensor:
-        return self.encoder(images)[0]
+        tone, resnet = tone_of(images), extractor(ResNetFeatures).net
+        images = levelled(images, tone)
+        return torch.cat([self.encoder(images, resnet(images)[:STAGES])[0], tone], 1)
 
     def add_training_parts(self, engine: Engine, data: DeviceData) -> None:
         # `decoder` and `prior` are running averages of these two.
@@ -100,7 +103,8 @@ class Fast(Generator, name="fast"):
         resnet = ResNetStages(STAGES).to(engine.dtype)
         engine.place(resnet)
         self._look = resnet.forward  # Not a submodule: it never changes, so it is never saved.
-        features = self._look(self.standardise(data.images(data.spread(64))).to(engine.dtype))
+        images = self.standardise(data.images(data.spread(64)))
+        features = self._look(levelled(images, tone_of(images)).to(engine.dtype))
         textures = _rooted([texture(stage) for stage in features])
         self.register_buffer(
             "feature_stds", torch.stack([stage.float().std() + 1e-3 for stage in features])
@@ -134,9 +138,12 @@ class Fast(Generator, name="fast"):
         real, labels = self.real_batch(data)
         if self._lends:
             real = self._with_lent_variety(real, labels, data)
+        tone = tone_of(real)
+        real = levelled(real, tone)
         with engine.autocast():
-            mean, log_variance = self.encoder(real)
-            rebuilt = self.live_decoder(reparameterise(mean, log_variance), labels)
+            mean, log_variance = self.encoder(real, self._look(real))
+            drawn = torch.cat([reparameterise(mean, log_variance), tone], 1)
+            rebuilt = levelled(self.live_decoder(drawn, labels), tone)
             views = [
                 view.to(engine.dtype, memory_format=engine.layout)
                 for view in _jolted(real, rebuilt)
@@ -147,7 +154,7 @@ class Fast(Generator, name="fast"):
                 (_rooted(t) - self.texture_mean) / self.texture_std for t in textures
             )
             codes, recalled_whole, recalled_labels = self.memory.swap(
-                clock.step, mean, real_whole, labels
+                clock.step, torch.cat([mean, tone], 1), real_whole, labels
             )
             real_scores, fake_scores = (
                 self.heads.patch_scores(v, f, labels) for v, f in zip(views, features, strict=True)
@@ -169,7 +176,6 @@ class Fast(Generator, name="fast"):
             .mean(),
             "texture": 2 * _gap(textures[0], textures[1], self.feature_stds),
             "features": _gap(features[0][1:], features[1][1:], self.feature_stds[1:]),
-            "spectrum": (_log_spectra(rebuilt) - _log_spectra(real)).abs().mean(),
             "kl": kl_divergence(mean, log_variance),
             "patches": -torch.stack([scores.mean() for scores in fake_scores]).sum(),
             "whole": fooling_loss(whole_scores[1]),
@@ -191,33 +197,25 @@ def _rooted(textures: list[Tensor]) -> Tensor:
     return (torch.cat(textures, 1) + 1e-3).sqrt()
 
 
-def _log_spectra(images: Tensor) -> Tensor:
-    """Power by band, in each tile, of brightness and of two colour contrasts.
-
-    Frozen features miss fine grain, and let regular patterns through; this does not.
-    """
-    red, green, blue = images.unbind(1)
-    planes = torch.stack([(red + green + blue) / 3, red - green, blue - green], 1)
-    tile = min(32, images.shape[2] // 2)
-    tiles = planes.unfold(2, tile, tile).unfold(3, tile, tile)  # [N, 3, 4, 4, 32, 32]
-    power = torch.view_as_real(torch.fft.rfft2(tiles, norm="ortho")).square()
-    return (
-        F.adaptive_avg_pool2d((power[..., 0] + power[..., 1]).flatten(1, 3), (8, 4)) + 1e-4
-    ).log()
-
-
 def _gap(real: list[Tensor], fake: list[Tensor], scales: Tensor) -> Tensor:
     gaps = torch.stack([(a - b).abs().mean().float() for a, b in zip(real, fake, strict=True)])
     return (gaps / scales).sum()
 
 
 def _jolted(*batches: Tensor) -> list[Tensor]:
-    """The same random shift, brightness and contrast on each, so the critic cannot memorise."""
+    """The same random shift, turn, scale and lighting on each.
+
+    The critic cannot memorise, and the decoder finds no regular pattern that fools the features.
+    """
     count, _, size, _ = batches[0].shape
     margin = size // 16
     top, left = torch.randint(margin + 1, (2,)).tolist()
-    gain, offset = (
-        0.2 * torch.randn(2, count, 1, 1, 1, device=batches[0].device).clamp(-2, 2)
-    ).unbind()
-    window = (..., slice(top, top + size - margin), slice(left, left + size - margin))
-    return [torch.addcmul(offset, batch[window], 1 + gain) for batch in batches]
+    down, across, swap = torch.randint(2, (3,)).tolist()
+    side = size - margin * (1 + 2 * int(torch.randint(4 if size > 64 else 2, ())))
+    gain, offset = 0.2 * torch.randn(2, count, 1, 1, 1, device=batches[0].device).clamp(-2, 2)
+    views = []
+    for batch in batches:
+        view = batch[..., top : top + size - margin, left : left + size - margin]
+        view = F.interpolate(view, side, mode="bilinear").flip([2] * down + [3] * across)
+        views.append(torch.addcmul(offset, view.transpose(2, 2 + swap), 1 + gain))
+    return views

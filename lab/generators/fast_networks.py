@@ -6,7 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from lab.features.resnet import STAGE_CHANNELS
 from lab.generators.base import Random, normal
+from lab.generators.fast_critic import STAGES
+from lab.generators.fast_tone import TONE_SIZE, channel_means, with_tone
 from lab.generators.layers import leaky
 
 LAYOUT_CHANNELS, STYLE_SIZE, MOOD_SIZE = 4, 16, 64
@@ -18,7 +21,7 @@ def halvings(size: int) -> int:
 
 
 def split_code(codes: Tensor, grid: int) -> tuple[Tensor, Tensor]:
-    """The layout [N, 4, 8, 8] places the marks; the style [N, 16] sets the surface."""
+    """The layout [N, 4, 8, 8] places the marks; the style [N, 16] is texture and tone."""
     layout = codes[:, :-STYLE_SIZE].reshape(-1, grid, grid, LAYOUT_CHANNELS).permute(0, 3, 1, 2)
     return layout, codes[:, -STYLE_SIZE:]
 
@@ -27,12 +30,8 @@ def join_code(layout: Tensor, style: Tensor) -> Tensor:
     return torch.cat([layout.permute(0, 2, 3, 1).flatten(1), style], 1).float()
 
 
-def channel_means(x: Tensor) -> Tensor:
-    return F.adaptive_avg_pool2d(x, 1).flatten(1)  # Far quicker than `mean` in channels-last.
-
-
 class SpatialEncoder(nn.Module):
-    """Label-free, as in the coating paper."""
+    """Label-free, as in the coating paper. It reads the pixels and their frozen features."""
 
     def __init__(self, width: int, size: int) -> None:
         super().__init__()
@@ -44,15 +43,23 @@ class SpatialEncoder(nn.Module):
         self.stages = nn.ModuleList(  # 32×32², 64×16², 128×8²
             nn.Sequential(c, nn.BatchNorm2d(c.out_channels), leaky()) for c in convolutions
         )
-        self.layout = nn.Conv2d(channels[-1], 2 * LAYOUT_CHANNELS, 3, padding=1)
-        self.style = nn.Linear(3 + sum(channels), 2 * STYLE_SIZE)
+        frozen, wide = STAGE_CHANNELS[:STAGES], channels[-1]
+        self.fine = nn.Sequential(nn.Conv2d(frozen[1], wide, 2, 2), nn.BatchNorm2d(wide))
+        self.coarse = nn.Sequential(nn.Conv2d(frozen[2], wide, 1), nn.BatchNorm2d(wide))
+        self.texture = nn.Sequential(nn.BatchNorm1d(sum(frozen)), nn.Linear(sum(frozen), wide))
+        self.layout = nn.Conv2d(wide, 2 * LAYOUT_CHANNELS, 3, padding=1)
+        self.style = nn.Linear(sum(channels), 2 * (STYLE_SIZE - TONE_SIZE))
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The code's mean and log-variance."""
-        pooled = [channel_means(x)]
+    def forward(self, x: Tensor, features: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """The mean and log-variance of the code, but for its tone."""
+        pooled = []
         for stage in self.stages:
             x = stage(x)
             pooled.append(channel_means(x))
+        seen = F.leaky_relu(self.fine(features[1]) + self.coarse(features[2]), 0.2)
+        x = x + F.adaptive_avg_pool2d(seen, (x.shape[2], x.shape[3]))
+        means = torch.cat([channel_means(stage) for stage in features], 1).float()
+        pooled[-1] = pooled[-1] + 0.5 * self.texture((means + 1e-3).sqrt())
         layouts, styles = self.layout(x).chunk(2, 1), self.style(torch.cat(pooled, 1)).chunk(2, 1)
         return join_code(layouts[0], styles[0]), join_code(layouts[1], styles[1]).clamp_max(10) - 4
 
@@ -114,10 +121,9 @@ class SpatialDecoder(nn.Module):
             nn.Conv2d(4, channels[-1], 1, bias=False),
             nn.Linear(MOOD_SIZE, channels[-1]),
         )
-        self.pixels, self.tint = nn.Conv2d(channels[-1], 12, 3, padding=1), nn.Linear(MOOD_SIZE, 3)
+        self.pixels = nn.Conv2d(channels[-1], 12, 3, padding=1, bias=False)
         with torch.no_grad():  # Equal filters start it off grey, with no chequerboard.
             self.pixels.weight.copy_(0.5 * self.pixels.weight[:1].clone())
-            self.pixels.get_parameter("bias").zero_()
 
     def forward(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         x, style = split_code(codes, self.grid)
@@ -127,4 +133,4 @@ class SpatialDecoder(nn.Module):
         x = torch.addcmul(
             x, self.grain(grain(x, 4, random)), 0.3 * self.grain_gain(mood)[..., None, None]
         )
-        return F.pixel_shuffle(self.pixels(x), 2).float() + self.tint(mood).float()[..., None, None]
+        return with_tone(F.pixel_shuffle(self.pixels(x), 2).float(), style[:, -TONE_SIZE:])

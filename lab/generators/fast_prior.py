@@ -10,10 +10,10 @@ from torch import Tensor, nn
 from lab.generators.fast_networks import (
     LAYOUT_CHANNELS,
     STYLE_SIZE,
-    channel_means,
     join_code,
     split_code,
 )
+from lab.generators.fast_tone import channel_means
 
 BLOCKS, CONTEXT_SIZE = 3, 256
 SAMPLING_STEPS = 4

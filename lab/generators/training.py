@@ -133,7 +133,7 @@ class Recorder:
             ]
         write_bytes(
             self.run.folder / f"grids/{self.clock.step:08d}.jpg",
-            encode(montage(rows), lossless=False),
+            encode(montage(rows), lossless=False, quality=85),
         )
         # Often at first, while the pictures change fast, and never over 5% of the time.
         pause = max(2, self.clock.seconds / 12, 20 * (time.perf_counter() - began))

@@ -84,7 +84,7 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
     if results.empty:
         return
     st.markdown("\n".join(f"- {text(line)}" for line in comparison.verdicts()))
-    st.caption(text(" ".join([comparison.method(), *comparison.notes])))
+    st.caption(text(comparison.method()), help=text(" ".join(comparison.notes)) or None)
     classifier = st.selectbox("Classifier", results.classifier.unique(), width=300)
     views = {
         "Scores": _scores,

@@ -53,6 +53,7 @@ def current_workspace() -> Workspace:
 
 def start_page(title: str, purpose: str) -> Workspace:
     st.set_page_config(f"{title} · Defect Lab", layout="wide")
+    st.html("<style>[data-testid=stMainBlockContainer] { padding-top: 4rem }</style>")
     workspace = current_workspace()
     st.title(title, anchor=False)
     st.markdown(purpose)

@@ -1,6 +1,7 @@
 """Small widgets that several pages share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,10 @@ def picture(
 
 
 def gallery(images: Sequence[Any], captions: Sequence[str] | None = None) -> None:
-    small = [
-        shrink(image, 4 * THUMBNAIL**2) if isinstance(image, Image.Image) else image
-        for image in images
-    ]
-    shown = [encode(image, lossless=False) for image in small]
-    st.image(shown, list(map(text, captions or ())) or None, THUMBNAIL, output_format="JPEG")
+    with st.container(horizontal=True, gap="xsmall"):
+        for image, caption in zip_longest(images, captions or ()):
+            small = shrink(image, 4 * THUMBNAIL**2) if isinstance(image, Image.Image) else image
+            picture(small, caption, THUMBNAIL)
 
 
 def page_of(count: int, size: int, key: str) -> slice:
@@ -92,6 +91,7 @@ def geometric_choice(key: str) -> Geometric:
         names,
         default=names,
         selection_mode="multi",
+        wrap=True,
         format_func=lambda name: name.replace("_", " "),
         key=key,
         help="Switch off what your defects never do: a paint sag does not run upward.",

@@ -58,7 +58,7 @@ def map_comparison(
     )
     write_bytes(
         file.with_suffix(".jpg"),
-        encode(wrapped(photos.pixels(THUMBNAIL_SIDE), SHEET_COLUMNS), lossless=False),
+        encode(wrapped(photos.pixels(THUMBNAIL_SIDE), SHEET_COLUMNS), lossless=False, quality=60),
     )
     projection.write(file)
     return projection
