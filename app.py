@@ -7,14 +7,12 @@ from lab.ui.session import friendly
 
 
 def main() -> None:
+    # No icons: Streamlit would fetch each from Google as the tab's icon.
+    steps = ("data", "train", "generate", "compare", "classify")
     pages = [
-        st.Page("pages/home.py", title="Home", icon=":material/home:", default=True),
-        st.Page("pages/data.py", title="Data", icon=":material/counter_1:"),
-        st.Page("pages/train.py", title="Train", icon=":material/counter_2:"),
-        st.Page("pages/generate.py", title="Generate", icon=":material/counter_3:"),
-        st.Page("pages/compare.py", title="Compare", icon=":material/counter_4:"),
-        st.Page("pages/classify.py", title="Classify", icon=":material/counter_5:"),
-        st.Page("pages/lessons.py", title="Lessons", icon=":material/school:"),
+        st.Page("pages/home.py", title="Home", default=True),
+        *(st.Page(f"pages/{name}.py", title=f"{n} {name.title()}") for n, name in enumerate(steps, 1)),
+        st.Page("pages/lessons.py", title="Lessons"),
     ]
     with friendly():
         st.navigation(pages, position="top").run()

@@ -68,7 +68,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
     with serving() as (address, _):  # The run outlives the server, and the cookie still holds.
         page.goto(f"{address}/train")
         expect(page.get_by_text("Running", exact=True)).to_be_visible()
-        page.get_by_role("button", name="stop Stop").click()
+        page.locator("[class*=st-key-stop-] button").click()
         expect(page.get_by_role("button", name="Resume")).to_be_visible()
 
         page.get_by_role("link", name="Next: generate defects").click()
@@ -82,7 +82,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
 
         page.get_by_role("link", name="Next: does it help?").click()
         choose(page, "Dataset", "hull")
-        page.get_by_role("button", name="play_arrow Compare").click()
+        page.get_by_role("button", name=re.compile("Compare$")).click()
         expect(page.locator(".polar .scatterlayer .trace")).to_have_count(5)
         expect(page.get_by_text("fast against doing nothing")).to_be_visible()
         page.context.close()
@@ -128,7 +128,7 @@ def test_names_stay_text(browser, source):
         note = page.get_by_text("Too few specimens")
         assert name in note.inner_text().replace("\u2060", "")
         assert note.locator("*").count() == 0
-        expect(page.locator(".ytick").first).to_have_text(name)
+        expect(page.locator(".ytick").filter(has_text=name)).to_have_count(1)
         page.context.close()
 
 
