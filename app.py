@@ -11,7 +11,10 @@ def main() -> None:
     steps = ("data", "train", "generate", "compare", "classify")
     pages = [
         st.Page("pages/home.py", title="Home", default=True),
-        *(st.Page(f"pages/{name}.py", title=f"{n} {name.title()}") for n, name in enumerate(steps, 1)),
+        *(
+            st.Page(f"pages/{name}.py", title=f"{n} {name.title()}")
+            for n, name in enumerate(steps, 1)
+        ),
         st.Page("pages/lessons.py", title="Lessons"),
     ]
     with friendly():

@@ -1,8 +1,9 @@
 """Every feature through Python, the command and a page's job, in seconds, each from a cold cache.
 
-python benchmarks/features.py [COUNT ...]   # default: 1200 12000
+python benchmarks/features.py [COUNT ...] [--only command]   # default: 1000 10000
 """
 
+import argparse
 import os
 import shlex
 import subprocess
@@ -65,12 +66,17 @@ def by_page(workspace, workflow, arguments):
     return None
 
 
-for count in map(int, sys.argv[1:] or (1200, 12000)):
+INTERFACES = {"command": by_command, "page": by_page, "Python": by_python}
+parser = argparse.ArgumentParser()
+parser.add_argument("counts", type=int, nargs="*", default=[1000, 10000])
+parser.add_argument("--only", choices=INTERFACES, nargs=1, default=INTERFACES)
+options = parser.parse_args()
+for count in options.counts:
     with tempfile.TemporaryDirectory() as scratch:
         source, table = write_many(Path(scratch, "photos"), count), {}
-        for name, through in {"command": by_command, "page": by_page, "Python": by_python}.items():
+        for name in options.only:
             workspace = lab.Workspace(root=Path(scratch, name))
             for workflow, arguments in features(source, workspace.home).items():
                 with timed(table.setdefault(name, {}), workflow):
-                    through(workspace, workflow, arguments)
+                    INTERFACES[name](workspace, workflow, arguments)
         print(f"{count:,} photos\n{pd.DataFrame(table).round(1)}", flush=True)

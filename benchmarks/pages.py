@@ -69,6 +69,17 @@ def reruns(address, query):
     return ", ".join(f"{page} {1000 * seconds:.0f}" for page, seconds in medians.items())
 
 
+def crowd(address, query):
+    """The 95th percentile, as twenty visitors redraw the whole page without a pause."""
+
+    def visitor(number):
+        values = np.linspace(0.1, 3, 5) if "z1" in query else 100 * number + np.arange(5)
+        return [rerun_seconds(address, "generate", [query.format(value)])[0] for value in values]
+
+    with ThreadPoolExecutor(20) as pool:
+        return np.quantile(list(pool.map(visitor, range(20))), 0.95)
+
+
 def demo_benchmarks():
     seconds = {}
     with timed(seconds, "help"):
@@ -95,16 +106,8 @@ def demo_benchmarks():
             print(f"Server memory: {server.memory_info().rss / 2**20:.0f} MB")
             print(f"Warm reruns, ms: {reruns(address, '')}")
 
-            def visitor(number):
-                """A new session for each seed: the whole page, with new samples."""
-                return [
-                    rerun_seconds(address, "generate", [f"seed={100 * number + n}"])[0]
-                    for n in range(5)
-                ]
-
-            with ThreadPoolExecutor(20) as pool:
-                times = np.concatenate(list(pool.map(visitor, range(20))))
-            print(f"Twenty visitors: 95th percentile {np.quantile(times, 0.95):.2f} s")
+            for name, query in {"slider": "z1={:.1f}", "seed": "seed={:.0f}"}.items():
+                print(f"Twenty visitors, a new {name} each: {crowd(address, query):.2f} s")
             training = {
                 "dataset": "simulated-coating",
                 "run": "busy",

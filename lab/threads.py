@@ -1,11 +1,14 @@
-"""Image codecs release the GIL, so threads use every core."""
+"""Threads: several for image codecs, which release the GIL, and a lasting one for torch."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import wraps
 from itertools import islice
-from typing import TypeVar
+from typing import ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 R = TypeVar("R")
 WORKERS = min(8, os.cpu_count() or 1)
@@ -22,3 +25,21 @@ def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R
     with ThreadPoolExecutor(WORKERS) as pool:
         for chunk in chunks(items, 32 * WORKERS):
             yield from pool.map(function, chunk)
+
+
+_lasting = ThreadPoolExecutor(1, "lasting")
+
+
+def on_lasting_thread(function: Callable[P, R]) -> Callable[P, R]:
+    """Each rerun of a page has a new thread, in which torch's first calls take twice as long.
+
+    Visitors also take turns here, which is quicker than fighting for the cores.
+    """
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        if threading.current_thread().name.startswith("lasting"):
+            return function(*args, **kwargs)
+        return _lasting.submit(function, *args, **kwargs).result()
+
+    return run

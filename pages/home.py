@@ -19,7 +19,8 @@ workspace = start_page(
     "Many photos of common defects, and a handful of the ones that matter? Start here.",
 )
 
-samples = st.cache_data(show_spinner="Drawing defects")(demo_samples)()
+with st.spinner("Drawing defects"):
+    samples = demo_samples()
 gallery(list(samples.values()), list(samples))
 st.caption(
     "Drawn just now by a generator that learned from **simulated** ship-coating photos. "

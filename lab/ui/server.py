@@ -7,6 +7,7 @@ import time
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from types import ModuleType
 from urllib.parse import quote, urlencode
 
 from starlette.middleware import Middleware
@@ -57,11 +58,10 @@ async def _identify(request: Request, call_next: RequestResponseEndpoint) -> Res
 MIDDLEWARE = [Middleware(BaseHTTPMiddleware, dispatch=_identify)]
 
 
-def _upkeep() -> None:
-    from lab.workflows.demo import install_demo
-
+def _upkeep(demo: ModuleType) -> None:
     with suppress(*EXPECTED):  # The home page tries again, and shows the cause.
-        install_demo()
+        demo.demo_samples()  # First, since the home page waits for them.
+        demo.install_demo()
     while True:
         with suppress(*EXPECTED):
             expire_visitors(DEFAULT)
@@ -70,11 +70,14 @@ def _upkeep() -> None:
 
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
+    # Before any page's thread starts: two threads that import torch at once can trip each other.
+    from lab.workflows import demo, studio  # noqa: F401
+
     base = config.get_option("server.baseUrlPath").strip("/")
     address = f"http://127.0.0.1:{config.get_option('server.port')}/{base}{'/' * bool(base)}"
     link = f"{address}?key={quote(owner_secret(DEFAULT))}"
     print(f"\n  Open the lab as its owner. Keep this link to yourself:\n\n  {link}\n", flush=True)
     if config.get_where_defined("server.headless").endswith("config.toml"):
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-    threading.Thread(target=_upkeep, daemon=True).start()
+    threading.Thread(target=_upkeep, args=[demo], daemon=True).start()
     yield

@@ -40,28 +40,21 @@ def _reset() -> None:
     st.session_state.update(dict.fromkeys(SLIDERS, 0.0), variety=1.0)
 
 
+def _slider(key: str, ends: np.ndarray) -> float:
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        picture(ends[0], width="content")
+        span = (-SLIDER_REACH, SLIDER_REACH, 0.0, 0.1)
+        value = st.slider(f"Direction {key[1:]}", *span, "%.1f", key=key, bind="query-params")
+        picture(ends[1], width="content")
+    return value
+
+
 @st.fragment
 def steering(studio: Studio, label: int, seed: int) -> None:
     """A fragment: moving a slider reruns only this."""
     view, controls = st.columns([3, 2], gap="medium")
     with controls:
-        rows = [
-            st.container(horizontal=True, vertical_alignment="center", wrap=False) for _ in SLIDERS
-        ]
-        places = [(row.empty(), row.container(), row.empty()) for row in rows]
-        sliders = [
-            middle.slider(
-                f"Direction {key[1:]}",
-                -SLIDER_REACH,
-                SLIDER_REACH,
-                0.0,
-                0.1,
-                "%.1f",
-                key=key,
-                bind="query-params",
-            )
-            for key, (_, middle, _) in zip(SLIDERS, places, strict=True)
-        ]
+        sliders = list(map(_slider, SLIDERS, studio.slider_ends(label)))
         variety = st.slider(
             "Variety",
             0.0,
@@ -89,10 +82,6 @@ def steering(studio: Studio, label: int, seed: int) -> None:
             "sample.png",
             on_click="ignore",
         )
-    for (low, _, high), ends in zip(places, studio.slider_ends(label), strict=True):
-        for place, image in zip((low, high), ends, strict=True):
-            with place:
-                picture(image, width=64)
 
 
 def morphing(studio: Studio, label: int, seed: int) -> None:

@@ -1,5 +1,6 @@
 """Small widgets that several pages share."""
 
+import base64
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
@@ -54,8 +55,9 @@ def mark_if_older(dataset: Dataset | None, revision: str) -> None:
 def picture(
     image: Image.Image | np.ndarray, caption: str | None = None, width: Any = "stretch"
 ) -> None:
-    """As JPEG: a noisy PNG takes ten times as long to write."""
-    st.image(encode(image, lossless=False), caption and text(caption), width, output_format="JPEG")
+    """Inline, to save a request, and as JPEG: a noisy PNG takes ten times as long to write."""
+    content = base64.b64encode(encode(image, lossless=False)).decode()
+    st.image(f"data:image/jpeg;base64,{content}", caption and text(caption), width)
 
 
 def gallery(images: Sequence[Any], captions: Sequence[str] | None = None) -> None:

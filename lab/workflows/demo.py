@@ -1,6 +1,7 @@
 """The simulated coating demo: a dataset rendered here, with a run and results that ship."""
 
 import shutil
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -60,13 +61,11 @@ def _write(files: dict[Path, PurePosixPath], batch: int) -> None:
         pass
 
 
+@cache
 def demo_samples() -> dict[str, np.ndarray]:
     """One generated image a class, straight from the shipped generator."""
     from lab.generators.runs import Run
     from lab.workflows.studio import Studio
 
     studio = Studio(Run(SHIPPED / "runs" / DEMO), DEFAULT)
-    return {
-        name: studio.sampler.images(studio.codes(label, 0)[:1], label, 0)[0]
-        for label, name in enumerate(studio.run.record.classes)
-    }
+    return {name: studio.grid(label, 0)[0] for label, name in enumerate(studio.run.record.classes)}

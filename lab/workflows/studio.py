@@ -16,29 +16,41 @@ from lab.errors import LabError
 from lab.generators.runs import Run
 from lab.generators.sampler import DIRECTIONS, Sampler, load_sampler
 from lab.generators.screen import NearestPhotos, contrast
+from lab.threads import on_lasting_thread
 from lab.workflows.sample import dataset_of
 from lab.workspace import Workspace
 
 SLIDER_REACH = 3.0  # deviations
 MORPH_FRAMES = 16
+SHOWN, SPARES = 8, 3
+END_SIDE = 64
 
 
-@lru_cache(maxsize=128)
-def _codes(sampler: Sampler, label: int, seed: int, count: int, blank_below: float) -> torch.Tensor:
-    """The first `count` draws that are not blank. A slider then only has to decode them."""
-    codes = sampler.codes(label, count + count // 2, seed)
-    blank = contrast(torch.from_numpy(sampler.images(codes, label, seed))) < blank_below
-    return codes[blank.int().argsort(stable=True)[:count]]
+@lru_cache(maxsize=64)
+@on_lasting_thread
+def _drawn(
+    sampler: Sampler, label: int, seed: int, blank_below: float
+) -> tuple[torch.Tensor, np.ndarray]:
+    """Codes and their images; spare draws stand in for blanks. A slider only has to decode."""
+    codes, spares = sampler.codes(label, SHOWN + SPARES, seed).split(SHOWN)
+    images = sampler.images(codes, label, seed)
+    if len(blanks := (contrast(torch.from_numpy(images)) < blank_below).nonzero()[:SPARES, 0]):
+        clearest = contrast(torch.from_numpy(sampler.images(spares, label, seed))).topk(len(blanks))
+        codes[blanks] = spares[clearest.indices]
+        images = sampler.images(codes, label, seed)
+    return codes, images
 
 
 @lru_cache(maxsize=32)
+@on_lasting_thread
 def _slider_ends(sampler: Sampler, label: int) -> np.ndarray:
     code = sampler.codes(label, 1, 0)
     moves = [[0] * n + [end] for n in range(DIRECTIONS) for end in (-SLIDER_REACH, SLIDER_REACH)]
     images = sampler.images(
         torch.cat([sampler.steer(code, label, move, 0.5) for move in moves]), label, 0
     )
-    return images.reshape(DIRECTIONS, 2, *images.shape[1:])
+    small = np.stack([square(Image.fromarray(image), END_SIDE) for image in images])
+    return small.reshape(DIRECTIONS, 2, *small.shape[1:])
 
 
 @lru_cache(maxsize=16)
@@ -48,25 +60,38 @@ def _nearest(run: Path, dataset: Dataset, label: int) -> NearestPhotos | None:
     return NearestPhotos(own) if own else None
 
 
+@lru_cache(maxsize=256)
+def _pixels(nearest: NearestPhotos, row: int, side: int) -> np.ndarray:
+    return square(nearest.photos.photos[row].load(), side)
+
+
 class Studio:
     def __init__(self, run: Run, workspace: Workspace) -> None:
         self.run, self.workspace, self.sampler = run, workspace, load_sampler(run)
         self.model = self.sampler.model
 
-    def codes(self, label: int, seed: int, count: int = 8) -> torch.Tensor:
-        return _codes(self.sampler, label, seed, count, self.run.record.blank_below[label])
+    def codes(self, label: int, seed: int) -> torch.Tensor:
+        return _drawn(self.sampler, label, seed, self.run.record.blank_below[label])[0]
 
     def grid(
         self, label: int, seed: int, sliders: Sequence[float] = (), variety: float = 1
     ) -> np.ndarray:
-        return self.sampler.images(
-            self.sampler.steer(self.codes(label, seed), label, sliders, variety), label, seed
-        )
+        if any(sliders) or variety != 1:
+            return self._steered(label, seed, sliders, variety)
+        return _drawn(self.sampler, label, seed, self.run.record.blank_below[label])[1]
+
+    @on_lasting_thread
+    def _steered(
+        self, label: int, seed: int, sliders: Sequence[float], variety: float
+    ) -> np.ndarray:
+        codes = self.sampler.steer(self.codes(label, seed), label, sliders, variety)
+        return self.sampler.images(codes, label, seed)
 
     def slider_ends(self, label: int) -> np.ndarray:
-        """[directions, 2, size, size, 3]: one sample at each end of each slider."""
+        """[directions, 2, END_SIDE, END_SIDE, 3]: one sample at each end of each slider."""
         return _slider_ends(self.sampler, label)
 
+    @on_lasting_thread
     def nearest_photos(
         self, images: np.ndarray, label: int
     ) -> tuple[np.ndarray, np.ndarray] | None:
@@ -75,8 +100,10 @@ class Studio:
         if not dataset or not (nearest := _nearest(self.run.folder, dataset, label)):
             return None
         correlations, rows = nearest(images)
-        return nearest.photos.take(rows).pixels(images.shape[1]), correlations
+        shown = [_pixels(nearest, row, images.shape[1]) for row in rows.tolist()]
+        return np.stack(shown), correlations
 
+    @on_lasting_thread
     def morph(self, start: tuple[int, int], end: tuple[int, int]) -> np.ndarray:
         """Frames between the first samples of two (label, seed) pairs."""
         first, last = (self.codes(*point)[:1] for point in (start, end))
@@ -90,6 +117,7 @@ class Studio:
             frames.append((a + share * (b - a)).round().astype(np.uint8))
         return np.stack(frames)
 
+    @on_lasting_thread
     def variations(self, photo: bytes, label: int, seed: int, strength: float) -> np.ndarray:
         """The photo, the model's redrawing of it, and six steps towards other samples."""
         pixels = square(decode(photo), self.run.record.settings.size)[None]
@@ -97,6 +125,7 @@ class Studio:
         codes = torch.cat([code, torch.lerp(code, self.codes(label, seed)[:6], strength)])
         return np.concatenate([pixels, self.sampler.images(codes, label, seed)])
 
+    @on_lasting_thread
     def swapped(self, label: int, seed: int, count: int = 4) -> np.ndarray:
         """[count, count, ...]: a row keeps its defect, and a column its surface."""
         if not (style := self.model.style_size):
