@@ -67,11 +67,12 @@ def test_fast_at_every_size(paint, size):
 
 
 def test_fast_learns(paint):
-    errors = [
-        row["pixel error"]
-        for row in lab.train("paint", "run", size=32, steps=150, width=16).history()
-    ]
-    assert errors[-1] < 0.35  # In standard units, where the mean colour scores about 1.
+    sampler = load_sampler(lab.train("paint", "run", size=32, steps=150, width=16))
+    photos = paint.part("train").of_class(0).pixels(32)
+    redrawn = sampler.images(sampler.encode(photos, [0] * len(photos)), 0, 0)
+    marks, found = (x - x.mean((1, 2), keepdims=True) for x in (photos, redrawn))
+    assert np.corrcoef(marks.ravel(), found.ravel())[0, 1] > 0.5  # A guess at the cracks gives 0.
+    np.testing.assert_allclose(redrawn.mean((1, 2)), photos.mean((1, 2)), atol=3)
 
 
 def test_the_fused_doubling_is_the_plain_one():
@@ -281,11 +282,12 @@ def test_the_shipped_generator_neither_copies_nor_collapses(workspace):
 def test_the_onnx_generator_draws_like_the_lab(paint, tmp_path, model):
     run = lab.train("paint", "run", model=model, steps=9, **TINY)
     lab.export_decoder("run", tmp_path / "g.onnx")
+    onnxruntime.set_seed(0)
     session = onnxruntime.InferenceSession(tmp_path / "g.onnx")
     assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == list(paint.classes)
     [images] = session.run(None, {"labels": np.full(300, 2)})
     ours = load_sampler(run).sample(2, 300, 0)
-    assert np.abs(images.mean(0) - ours.mean(0)).mean() < 3
+    assert np.abs(images.mean(0) - ours.mean(0)).mean() < 0.3 * ours.std(0).mean() + 0.5
     assert images.std(0).mean() == pytest.approx(ours.std(0).mean(), rel=0.25)
 
 
