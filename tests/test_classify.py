@@ -156,3 +156,13 @@ def test_onnx_agrees_with_the_lab(sorter, fresh, tmp_path, kind, monkeypatch):
         assert subprocess.check_output(
             [sys.executable, example, fresh / "Cracking/0.png"], cwd=tmp_path
         ).startswith(b"Cracking")
+
+
+def test_a_class_of_few_photos_is_not_traded_for_the_prior(paint):
+    from lab.classifiers.auto import choose
+
+    photos = paint.part()  # Its smallest class has seven photos.
+    noise = torch.randn(len(photos), 2400, generator=torch.Generator().manual_seed(0))
+    for seed in range(4):
+        patch_share, prior_share = choose(noise, photos, seed)
+        assert patch_share > 0 == prior_share

@@ -23,10 +23,11 @@ from lab.features.patches import (
 )
 from lab.tensors import Tensors, prefixed, read_tensors, under, write_tensors
 
-PATCH_SHARES = (0.0, 0.3, 0.9)  # of the features' variance
-PRIOR_SHARES = (0.0, 0.25)  # of the class prior that is put back
+PATCH_SHARES: tuple[float, ...] = (0.0, 0.3, 0.9)  # of the features' variance
+PRIOR_SHARES: tuple[float, ...] = (0.0, 0.25)  # of the class prior that is put back
 PENALTY = 0.08
 FOLDS = 4
+FEW_PHOTOS = 10
 ORDINARY_PHOTOS = 160  # from which the patch statistics come
 
 
@@ -83,8 +84,11 @@ def choose(features: Tensor, photos: PhotoSet, seed: int) -> tuple[float, float]
     scored = real & (folds >= 0)
     if not scored.any():
         return PATCH_SHARES[1], PRIOR_SHARES[0]
-    scores = {}
-    for patch_share in progress.track(PATCH_SHARES, len(PATCH_SHARES), "Choosing features"):
+    patch_shares, prior_shares, scores = PATCH_SHARES, PRIOR_SHARES, {}
+    # A handful of photos cannot show what a class loses, so it is not put at risk.
+    if np.bincount(labels[real], minlength=classes).min() < FEW_PHOTOS:
+        patch_shares, prior_shares = PATCH_SHARES[1:], PRIOR_SHARES[:1]
+    for patch_share in progress.track(patch_shares, len(patch_shares), "Choosing features"):
         logits, priors = torch.zeros(len(photos), classes), torch.zeros(len(photos), classes)
         for fold in np.unique(folds[scored]):
             seen, unseen = traceable & (folds != fold), scored & (folds == fold)
@@ -92,7 +96,7 @@ def choose(features: Tensor, photos: PhotoSet, seed: int) -> tuple[float, float]
                 features[unseen]
             )
             priors[unseen] = log_prior(labels[seen], classes)
-        for prior_share in PRIOR_SHARES:
+        for prior_share in prior_shares:
             scores[patch_share, prior_share] = soft_macro_f1(
                 (logits + prior_share * priors)[scored], labels[scored]
             )
