@@ -45,7 +45,9 @@ def test_formats_give_the_same_pixels(mode, kind, tolerance):
 
 def test_grey_and_palette():
     assert error(saved(Image.fromarray((255 * RAMP).round().astype(np.uint8)), "PNG"), RAMP) < 0.5
-    assert error(saved(RGB.quantize(), "PNG"), COLOUR) < 1
+    indexed = Image.fromarray(np.tile(np.arange(48, dtype=np.uint8), (32, 1)))
+    indexed.putpalette(np.asarray(RGB)[0].tobytes())
+    assert error(saved(indexed, "PNG"), COLOUR) < 0.5
 
 
 @pytest.mark.parametrize("values", [RAMP, COLOUR], ids=["grey", "colour"])

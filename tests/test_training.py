@@ -74,7 +74,7 @@ def sabotage(monkeypatch, act):
 def test_nan_rolls_back(paint, monkeypatch, always):
     def poison(model, clock):
         if clock.step == 3 and (always or not clock.rollbacks):
-            model.live_decoder.tint.bias.data.fill_(torch.nan)
+            model.live_decoder.style.bias.data.fill_(torch.nan)
 
     sabotage(monkeypatch, poison)
     if always:
