@@ -119,6 +119,12 @@ class Dataset:
         """Changes with any edit; a result made under another revision is marked as older."""
         return fingerprint(*(self.table[column].tolist() for column in ("file", "label", "split")))
 
+    @cached_property
+    def training_files(self) -> set[str]:
+        """Excluded ones too: a run that saw them saw nothing held out."""
+        split = self.table.split.combine_first(self.all_rows.split)
+        return set(self.all_rows.file[split == "train"].tolist())
+
     def file(self, name: str) -> Path:
         return self.folder / "photos" / name
 

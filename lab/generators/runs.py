@@ -91,14 +91,10 @@ class Run:
 
     def check_fits(self, dataset: Dataset) -> None:
         """Refuse a run that may have seen photos which `dataset` holds out."""
-        everything = dataset.all_rows.assign(
-            split=dataset.table.split.combine_first(dataset.all_rows.split)
-        )
-        allowed = set(everything.file[everything.split == "train"])
         if (
             self.record.split_id != dataset.record.split_id
             or not self.seen
-            or set(self.seen.files) - allowed
+            or set(self.seen.files) - dataset.training_files
         ):
             raise LabError(
                 f"The run '{self.name}' was trained on another split than '{dataset.name}' has "
