@@ -1,6 +1,6 @@
 """A photo's tone, its mean colour and its contrast, is measured and put back rather than learned.
 
-Without it, a faint crack in smooth plaster weighs as much in training as moss on brick.
+With the tone taken out, a faint crack in smooth plaster weighs about as much as moss on brick.
 """
 
 import torch

@@ -7,7 +7,6 @@ import time
 import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from types import ModuleType
 from urllib.parse import quote, urlencode
 
 from starlette.middleware import Middleware
@@ -18,6 +17,7 @@ from streamlit import config
 
 from lab.errors import EXPECTED
 from lab.sharing import Quota, expire_visitors, is_owner_secret, owner_secret
+from lab.workflows.demo import demo_samples, install_demo
 from lab.workspace import DEFAULT
 
 VISITOR_COOKIE = "defect_lab_visitor"
@@ -58,10 +58,10 @@ async def _identify(request: Request, call_next: RequestResponseEndpoint) -> Res
 MIDDLEWARE = [Middleware(BaseHTTPMiddleware, dispatch=_identify)]
 
 
-def _upkeep(demo: ModuleType) -> None:
+def _upkeep() -> None:
     with suppress(*EXPECTED):  # The home page tries again, and shows the cause.
-        demo.demo_samples()  # First, since the home page waits for them.
-        demo.install_demo()
+        demo_samples()  # First, since the home page waits for them.
+        install_demo()
     while True:
         with suppress(*EXPECTED):
             expire_visitors(DEFAULT)
@@ -71,7 +71,7 @@ def _upkeep(demo: ModuleType) -> None:
 @asynccontextmanager
 async def lifespan(_: object) -> AsyncIterator[None]:
     # Before any page's thread starts: two threads that import torch at once can trip each other.
-    from lab.workflows import demo, studio  # noqa: F401
+    from lab.workflows import studio  # noqa: F401
 
     base = config.get_option("server.baseUrlPath").strip("/")
     address = f"http://127.0.0.1:{config.get_option('server.port')}/{base}{'/' * bool(base)}"
@@ -79,5 +79,5 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     print(f"\n  Open the lab as its owner. Keep this link to yourself:\n\n  {link}\n", flush=True)
     if config.get_where_defined("server.headless").endswith("config.toml"):
         threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-    threading.Thread(target=_upkeep, args=[demo], daemon=True).start()
+    threading.Thread(target=_upkeep, daemon=True).start()
     yield

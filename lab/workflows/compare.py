@@ -108,10 +108,14 @@ def _run_grid(
     comparison: Comparison, workspace: Workspace, jobs: int, scheduler: str | None
 ) -> None:
     folder, slots = comparison.folder, comparison.record.slots
-    if not (todo := [slot for slot in slots if not comparison.is_done(slot)]):
+    if not (pending := [slot for slot in slots if not comparison.is_done(slot)]):
         return
-    batches = [list(same) for _, same in groupby(todo, lambda s: (s.augmenter, s.fold, s.repeat))]
-    generators = dict.fromkeys((model, s.fold) for s in todo for model in models_in((s.augmenter,)))
+    batches = [
+        list(same) for _, same in groupby(pending, lambda s: (s.augmenter, s.fold, s.repeat))
+    ]
+    generators = dict.fromkeys(
+        (model, s.fold) for s in pending for model in models_in((s.augmenter,))
+    )
     with _backend(jobs, scheduler):
         for text, tasks in {
             "Training generators": [
