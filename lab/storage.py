@@ -1,22 +1,17 @@
 """Atomic writes and versioned records: a crash leaves the old state or the new, never half."""
 
-import csv
-import io
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
 from lab.errors import LabError
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
 
 FORMAT_VERSION = 1
 
@@ -63,10 +58,15 @@ def scratch_folder(beside: Path) -> Iterator[Path]:
 def new_folder(path: Path) -> Iterator[Path]:
     """Fill a folder that appears at `path`, whole, only if the block succeeds."""
     path = path.resolve()
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise LabError(f"{path} already exists and is not empty. Choose another folder.")
+
+    def check_vacant() -> None:
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise LabError(f"{path} already exists and is not empty. Choose another folder.")
+
+    check_vacant()
     with scratch_folder(path) as partial:
         yield partial
+        check_vacant()  # Another process may have filled it since.
         if path.exists():  # Keep the user's own empty folder: a shell may be standing in it.
             for child in partial.iterdir():
                 child.rename(path / child.name)
@@ -110,23 +110,10 @@ class Record(BaseModel):
         except (ValueError, KeyError, TypeError) as error:
             raise LabError(f"{name} is damaged or is not a Defect Lab file.") from error
 
-
-def csv_bytes(rows: Iterable[Mapping[str, Any]], columns: Iterable[str]) -> bytes:
-    """CSV in which a spreadsheet runs no user's text as a formula."""
-
-    def inert(value: Any) -> Any:
-        is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{value}" if is_formula else value
-
-    text, header = io.StringIO(), list(columns)
-    writer = csv.writer(text)
-    writer.writerow(map(inert, header))
-    writer.writerows([inert(row.get(column)) for column in header] for row in rows)
-    content = text.getvalue()
-    # Excel needs the byte-order mark to read anything beyond ASCII.
-    return content.encode("ascii" if content.isascii() else "utf-8-sig")
-
-
-def table_bytes(table: "DataFrame") -> bytes:
-    values = table.round(5).astype(object).where(table.notna(), None)
-    return csv_bytes(values.to_dict("records"), table.columns)
+    @classmethod
+    def cached(cls, path: Path) -> Self | None:
+        """For what can be made again: a damaged file counts as a missing one."""
+        try:
+            return cls.read(path)
+        except (LabError, FileNotFoundError):
+            return None

@@ -35,7 +35,7 @@ def test_predict(sorter, fresh, tmp_path):
     lab.predict("sorter", fresh, tmp_path / "out.csv")
     rows = {row["path"]: row for row in read_csv(tmp_path / "out.csv")}
     assert rows.pop("broken.jpg")["status"] == "unreadable"
-    stripes = rows.pop("'=stripes.png")
+    stripes = rows.pop("./=stripes.png")
     assert stripes["status"] == "unfamiliar"
     assert stripes["label"] in sorter.record.classes
     assert all(path.startswith(row["label"]) for path, row in rows.items())

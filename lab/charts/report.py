@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 from lab.charts.curves import curves
 from lab.charts.maps import photo_map
 from lab.charts.scores import class_bars, confusion_matrix, heat_map, radar, roc_curves
-from lab.evaluation.comparison import Comparison, Projection
+from lab.evaluation.comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,7 @@ def comparison_report(comparison: Comparison) -> str:
     results, record, classes = comparison.results, comparison.record, comparison.classes
     augmenter, best = results.loc[results.macro_f1.idxmax(), ["augmenter", "classifier"]]
     arms = [arm for arm in comparison.probabilities if arm[1] == best]
-    maps = {
-        name: comparison.projection_file(name, "t-SNE", "frozen")
-        for name in record.settings.augmenters
-    }
+    maps = {name: comparison.projection(name) for name in record.settings.augmenters}
     by_class = comparison.by_class[comparison.by_class.classifier == best]
     learning = {
         name: curves(comparison.curves(name))
@@ -77,11 +74,7 @@ def comparison_report(comparison: Comparison) -> str:
         Section("Learning curves", figures=learning),
         Section(
             "t-SNE: circles are real, crosses synthetic",
-            figures={
-                name: photo_map(Projection.read(file), classes)
-                for name, file in maps.items()
-                if file.exists()
-            },
+            figures={name: photo_map(drawn, classes) for name, drawn in maps.items() if drawn},
         ),
     ]
     return render_report(

@@ -14,6 +14,7 @@ from lab.classifiers.base import Classifier, Lesson
 from lab.classifiers.linear import Basis, fit_logistic
 from lab.data.photos import REAL, PhotoSet
 from lab.data.split import group_folds
+from lab.features.cache import cached_files
 from lab.features.patches import (
     WHOLE_FEATURES,
     PatchFeatures,
@@ -21,7 +22,7 @@ from lab.features.patches import (
     patch_extractor,
     patch_statistics,
 )
-from lab.tensors import Tensors, prefixed, read_tensors, under, write_tensors
+from lab.tensors import Tensors, prefixed, under, write_tensors
 
 PATCH_SHARES: tuple[float, ...] = (0.0, 0.3, 0.9)  # of the features' variance
 PRIOR_SHARES: tuple[float, ...] = (0.0, 0.25)  # of the class prior that is put back
@@ -112,7 +113,7 @@ class Auto(Classifier):
         digests = {photo.file.stem: photo for photo in photos.photos if photo.file}
         keys = {digest: int(digest[:15], 16) for digest in digests}
         folder = photos.cache and photos.cache / "patch-statistics"
-        for stored in map(read_tensors, sorted(folder.glob("*.safetensors")) if folder else ()):
+        for stored in cached_files(folder) if folder else ():
             sources = stored.pop("sources").tolist()
             if set(sources) <= set(keys.values()) and 2 * len(sources) >= min(
                 len(keys), ORDINARY_PHOTOS

@@ -16,6 +16,7 @@ from lab.storage import Record, Settings
 
 BASELINES = ("none", "geometric")
 FEW_SPECIMENS = 5
+END_OF_JPEG = b"\xff\xd9"
 Arm = tuple[str, str]  # augmenter, classifier
 
 
@@ -81,14 +82,22 @@ class Comparison:
         self.folder, self.name = folder, folder.name
         self.record = ComparisonRecord.read(folder / "comparison.json")
         self.classes, self.truth = self.record.classes, np.array(self.record.truth)
-        files = {slot.key: self.cell_file(slot) for slot in self.record.slots}
-        self.cells = {key: Cell.read(file) for key, file in files.items() if file.exists()}
+        cells = {slot.key: Cell.cached(self.cell_file(slot)) for slot in self.record.slots}
+        self.cells = {key: cell for key, cell in cells.items() if cell}
 
     def cell_file(self, slot: Slot) -> Path:
         return self.folder / "cells" / f"{slot.key}.json"
 
     def projection_file(self, augmenter: str, projector: str, features: str) -> Path:
         return self.folder / "maps" / f"{augmenter}_{projector}_{features}.json"
+
+    def projection(
+        self, augmenter: str, projector: str = "t-SNE", features: str = "frozen"
+    ) -> Projection | None:
+        file = self.projection_file(augmenter, projector, features)
+        sheet = file.with_suffix(".jpg")
+        whole = sheet.exists() and sheet.read_bytes().endswith(END_OF_JPEG)
+        return Projection.cached(file) if whole else None
 
     def is_done(self, slot: Slot) -> bool:
         return slot.key in self.cells and not self.cells[slot.key].error

@@ -1,18 +1,28 @@
 """Features of stored photos, kept by the digest of their pixels."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from lab.tensors import read_tensors, write_tensors
+from lab.errors import LabError
+from lab.tensors import Tensors, read_tensors, write_tensors
+
+
+def cached_files(folder: Path) -> Iterator[Tensors]:
+    """A damaged file is removed, so that what it held is computed again."""
+    for file in sorted(folder.glob("*.safetensors")):
+        try:
+            yield read_tensors(file)
+        except (LabError, FileNotFoundError):
+            file.unlink(missing_ok=True)
 
 
 def read_cached(folder: Path) -> dict[str, np.ndarray]:
     cached: dict[str, np.ndarray] = {}
-    for shard in map(read_tensors, folder.glob("*.safetensors")):
+    for shard in cached_files(folder):
         digests = [row.tobytes().hex() for row in shard["digests"].numpy()]
         cached.update(zip(digests, shard["features"].numpy(), strict=True))
     return cached

@@ -17,7 +17,8 @@ from lab.data.decode import decode
 from lab.data.sources import open_source
 from lab.evaluation.card import ModelCard
 from lab.jobs.queue import INPUT, OUTPUT
-from lab.storage import csv_bytes, new_folder
+from lab.spreadsheet import csv_bytes
+from lab.storage import new_folder
 from lab.ui.auditing import Editor
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import text

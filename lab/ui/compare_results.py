@@ -168,7 +168,7 @@ def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
         with column:
             st.markdown(f"**{title}**")
             file = comparison.projection_file(augmenter, projector, features)
-            if file.exists():
+            if comparison.projection(augmenter, projector, features):
                 _selectable_map(comparison, file, title, workspace)
             elif not workspace.owns("comparison", comparison.name):
                 st.info("This map was not made. Run a comparison of your own to draw it.")

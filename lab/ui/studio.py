@@ -126,8 +126,7 @@ def surface_swaps(studio: Studio, label: int, seed: int) -> None:
 
 def quality(run: Run, workspace: Workspace) -> None:
     show_jobs(workspace, "measure_quality")
-    if (file := run.folder / "quality.json").exists():
-        measured = Quality.read(file)
+    if measured := Quality.cached(run.folder / "quality.json"):
         st.dataframe(pd.DataFrame(measured.classes, dtype=float).T.round(2).rename_axis("Class"))
         st.caption(
             f"At step {measured.steps:,}, against held-out photos. "

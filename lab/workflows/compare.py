@@ -13,7 +13,9 @@ from lab import progress
 from lab.data.dataset import fingerprint, open_dataset
 from lab.errors import LabError, StoppedError
 from lab.evaluation.comparison import Cell, CompareSettings, Comparison
-from lab.storage import table_bytes, write_bytes
+from lab.outputs import prepare_report_folder
+from lab.spreadsheet import table_bytes
+from lab.storage import write_bytes
 from lab.workflows.base import workflow
 from lab.workflows.compare_cells import fill_cells, train_generator
 from lab.workflows.compare_plan import estimate_seconds, models_in, plan, resolve, run_identity
@@ -44,7 +46,7 @@ def compare(
     )
     folder = workspace.path("comparison", f"{dataset[:60]}-{identity[:8]}")
     if out:
-        out.mkdir(parents=True, exist_ok=True)  # A bad folder fails now, not after the work.
+        prepare_report_folder(out)
     record = (
         Comparison(folder).record
         if (folder / "comparison.json").exists()
@@ -99,7 +101,7 @@ def _borrow_cells(comparison: Comparison) -> None:
     for slot in comparison.record.slots:
         if not comparison.is_done(slot):
             for file in comparison.folder.parent.glob(f"*/cells/{slot.key}.json"):
-                if not (cell := Cell.read(file)).error:
+                if (cell := Cell.cached(file)) and not cell.error:
                     cell.write(comparison.cell_file(slot))
                     break
 

@@ -19,7 +19,9 @@ from lab.errors import LabError
 from lab.evaluation.comparison import Comparison
 from lab.generators.runs import Run, open_run
 from lab.generators.settings import GeneratorSettings
-from lab.storage import table_bytes, write_bytes
+from lab.outputs import prepare_report_folder
+from lab.spreadsheet import table_bytes
+from lab.storage import write_bytes
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare import compare
 from lab.workflows.maps import map_comparison
@@ -224,7 +226,7 @@ def run_experiment(
         raise LabError(
             f"There is no experiment named '{experiment}'. Choose from: {', '.join(EXPERIMENTS)}."
         )
-    out.mkdir(parents=True, exist_ok=True)
+    prepare_report_folder(out)
     budget = {"minutes": minutes, "steps": 500 if minutes is None and steps is None else steps}
     table, figures, remarks = EXPERIMENTS[experiment](Setup(dataset, budget, size, seed, workspace))
     section = Section(str(EXPERIMENTS[experiment].__doc__), remarks, figures, table)

@@ -35,9 +35,10 @@ def map_comparison(
 ) -> Projection:
     """The balanced set in small, at its true proportions. `none` shows it before balancing."""
     folder = workspace.writable("comparison", comparison)
-    file = Comparison(folder).projection_file(parse_method(augmenter).name, projector, features)
-    if file.exists():
-        return Projection.read(file)
+    opened, choice = Comparison(folder), (parse_method(augmenter).name, projector, features)
+    if drawn := opened.projection(*choice):
+        return drawn
+    file = opened.projection_file(*choice)
     bench = Bench(folder, workspace)
     training = bench.folds[0][0]
     a_class = min(training.counts.max(), max(10, POINTS // len(training.classes)))

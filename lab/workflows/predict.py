@@ -16,7 +16,9 @@ from lab.data.limits import Limits
 from lab.data.photos import PhotoSet
 from lab.data.sources import Files, open_source
 from lab.errors import LabError
-from lab.storage import csv_bytes, write_bytes
+from lab.outputs import ONNX, PREDICTIONS, check_replaceable
+from lab.spreadsheet import csv_bytes
+from lab.storage import write_bytes
 from lab.threads import chunks, map_in_threads
 from lab.workflows.base import workflow
 from lab.workspace import DEFAULT, Workspace
@@ -38,8 +40,10 @@ def predict(
 ) -> list[Prediction]:
     """A row for each photo in a folder, archive or single file; `out` is a CSV file to write."""
     saved = open_classifier(classifier, workspace)
-    if out and (out.is_dir() or out.suffix.lower() != ".csv"):
-        raise LabError(f"{out} is not the name of a .csv file.")
+    if out:
+        if out.suffix.lower() != ".csv":
+            raise LabError(f"{out} is not the name of a .csv file.")
+        check_replaceable(out, PREDICTIONS)
     with open_source(source, workspace.home, limits) as files:
         rows = list(classify_files(saved, files))
     if out:
@@ -121,6 +125,7 @@ def export_classifier(classifier: str, out: Path, *, workspace: Workspace = DEFA
     from lab.classifiers.export import to_onnx
 
     saved = open_classifier(classifier, workspace)
+    check_replaceable(out, ONNX)
     model, side = to_onnx(saved.model, saved.record.temperature)
     notes = {
         "classes": json.dumps(saved.record.classes),

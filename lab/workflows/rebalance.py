@@ -12,7 +12,8 @@ from lab.data.decode import encode
 from lab.data.photos import REAL, Photo, PhotoSet
 from lab.data.variation_settings import Geometric
 from lab.generators.runs import open_run
-from lab.storage import csv_bytes, new_folder
+from lab.spreadsheet import csv_bytes
+from lab.storage import new_folder
 from lab.threads import map_in_threads
 from lab.workflows.base import Seed, workflow
 from lab.workspace import DEFAULT, Workspace, folder_names

@@ -14,6 +14,7 @@ from lab.generators import GENERATORS
 from lab.generators.base import Generator
 from lab.generators.runs import Run, RunRecord, open_run
 from lab.generators.sampler import load_sampler
+from lab.outputs import ONNX, RUN, check_replaceable
 from lab.storage import FORMAT_VERSION, new_folder, write_bytes
 from lab.tensors import load_weights, read_tensors, write_tensors
 from lab.workflows.base import workflow
@@ -32,6 +33,7 @@ def check_shareable(run: Run) -> None:
 @workflow
 def export_run(run: str, out: Path, *, workspace: Workspace = DEFAULT) -> None:
     """Its settings and sampling weights as one file, with no photo and no photo's code."""
+    check_replaceable(out, RUN)
     write_bytes(out, run_file(open_run(run, workspace)))
 
 
@@ -86,6 +88,7 @@ def export_decoder(run: str, out: Path, *, workspace: Workspace = DEFAULT) -> No
     """One ONNX file: int64 `labels` [N] in, fresh uint8 `pixels` [N, size, size, 3] out."""
     from lab.onnx_export import export_module
 
+    check_replaceable(out, ONNX)
     source = open_run(run, workspace)
     check_shareable(source)
     load_sampler(source)

@@ -21,6 +21,7 @@ from lab.data.layouts.listing import (
 )
 from lab.data.sources import Files
 from lab.errors import LabError
+from lab.spreadsheet import unguarded
 
 Rows = list[list[str]]
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
@@ -34,6 +35,8 @@ HEADERS = {
     "split": ("split", "set", "subset", "partition"),
     "origin": ("origin",),
 }
+# The lab's own manifest and predictions, in which a cell is exactly one name.
+OWN_TABLES = ({"path", "label", "origin", "source"}, {"path", "label", "confidence", "status"})
 TICKS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True, "x": True} | dict.fromkeys(
     ("", "0", "0.0", "0,0", "false", "no"), False
 )
@@ -88,7 +91,7 @@ def _readings(name: PurePosixPath, path: Path) -> list[Rows]:
 
 
 def _cell(value: object) -> str:
-    return "" if value is None else unicodedata.normalize("NFC", " ".join(str(value).split()))
+    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
 
 
 def _locate(name: PurePosixPath, path: Path, index: PhotoIndex) -> tuple[Rows, int]:
@@ -148,6 +151,7 @@ def _read_table(
             raise NoLabelsError(f"{name} has no clear label column. Give it the header 'label'.")
         roles["label"] = spare[0]
 
+    is_ours = any(own <= set(map(_key, header)) for own in OWN_TABLES)
     entries = []
     for row in body:
         if not (photo := index.find(row[file_column], name, listing)):
@@ -162,11 +166,12 @@ def _read_table(
                 f"{name} gives {photo.name} the split '{cells['split']}'. Use train, val or test."
             )
         split = split_named(cells["split"]) or split_of(photo) or split_named(name.stem)
-        labels = (
-            [header[column] for column in ticked if TICKS[row[column].casefold()]]
-            if ticked
-            else [label.strip() for label in re.split(r"[;|]", cells["label"])]
-        )
+        if ticked:
+            labels = [header[column] for column in ticked if TICKS[row[column].casefold()]]
+        elif is_ours:
+            labels = [unguarded(cells["label"])]
+        else:
+            labels = [" ".join(label.split()) for label in re.split(r"[;|]", cells["label"])]
         entries += [Entry(photo, label, split, cells["specimen"]) for label in labels if label]
     return entries
 
