@@ -27,7 +27,7 @@ def explain(error: BaseException) -> str:
         field = next((part for part in reversed(first["loc"]) if isinstance(part, str)), "value")
         return f"{field}: {first['msg'].removeprefix('Value error, ')}"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space and try again; saved work is intact."
+        return "The disk is full. Make room or empty the trash. Saved work is intact."
     if isinstance(error, LabError | OSError):
         return str(error)
     return f"Unexpected {type(error).__name__}: {error}"

@@ -1,10 +1,11 @@
 """Atomic writes and versioned records: a crash leaves the old state or the new, never half."""
 
+import hashlib
 import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -13,7 +14,12 @@ from pydantic import BaseModel, ConfigDict
 
 from lab.errors import LabError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+
+def fingerprint(*parts: Iterable[object]) -> str:
+    text = "\0\0".join("\0".join(map(str, part)) for part in parts)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _hidden_sibling(path: Path) -> Path:
@@ -72,6 +78,18 @@ def new_folder(path: Path) -> Iterator[Path]:
                 child.rename(path / child.name)
         else:
             partial.rename(path)
+
+
+def check_room(folder: Path, needed_bytes: int, advice: str = "") -> None:
+    if needed_bytes > (free := shutil.disk_usage(folder).free):
+        raise LabError(
+            f"The photos take {readable_size(needed_bytes)}, but the workspace's disk has "
+            f"{readable_size(free)} free. Make room or empty the trash. {advice}".strip()
+        )
+
+
+def readable_size(count: int) -> str:
+    return f"{count / 2**30:,.1f} GB" if count >= 2**30 else f"{count / 2**20:,.1f} MB"
 
 
 def remove_folder(path: Path) -> None:

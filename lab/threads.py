@@ -20,9 +20,11 @@ def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield chunk
 
 
-def map_in_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def map_in_threads(
+    function: Callable[[T], R], items: Iterable[T], workers: int = WORKERS
+) -> Iterator[R]:
     """In order, and never far ahead of the consumer, so memory stays flat."""
-    with ThreadPoolExecutor(WORKERS) as pool:
+    with ThreadPoolExecutor(min(workers, WORKERS)) as pool:
         for chunk in chunks(items, 32 * WORKERS):
             yield from pool.map(function, chunk)
 

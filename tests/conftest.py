@@ -1,6 +1,7 @@
 import os
 import shutil
 
+import psutil
 import pytest
 from helpers import write_photos
 from hypothesis import settings
@@ -79,3 +80,21 @@ def demo(tmp_path_factory):
     workspace = lab.Workspace(root=tmp_path_factory.mktemp("demo"))
     lab.install_demo(workspace=workspace)
     return workspace.demo
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from browser import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def no_job_outlives_its_test(workspace):
+    from lab.jobs.queue import all_jobs, queue_folder
+
+    yield
+    for job in all_jobs(queue_folder(workspace)):
+        if job.is_active:
+            psutil.Process(job.record.pid).kill()

@@ -32,7 +32,7 @@ def test_the_demo_works_without_pretrained_weights(workspace, offline, tmp_path)
     lab.simulate_photos(tmp_path / "fresh", per_class=3)
     rows = lab.predict(DEMO, tmp_path / "fresh")
     assert sum(row["path"].startswith(row["label"]) for row in rows) >= 18
-    comparison = Comparison(workspace.find("comparison", workspace.names("comparison")[0]))
+    comparison = Comparison(workspace.find("comparison", workspace.names("comparison")[0]).folder)
     untreated = comparison.by_class.query("augmenter == 'none' and classifier == 'dcnn'").set_index(
         "class"
     )

@@ -7,18 +7,13 @@ from helpers import wait_until
 
 import lab
 from lab.generators.runs import open_run
-from lab.jobs.queue import OUTPUT, all_jobs, jobs_of, queue_folder, submit
+from lab.jobs.queue import OUTPUT, jobs_of, submit
 from lab.sharing import expire_visitors, owner_secret, visitor_workspace
 
 ENDLESS = {"dataset": "paint", "run": "long", "model": "cvae", "size": 32, "minutes": 5}
 
 
-@pytest.fixture(autouse=True)
-def no_job_outlives_its_test(workspace):
-    yield
-    for job in all_jobs(queue_folder(workspace)):
-        if job.is_active:
-            psutil.Process(job.record.pid).kill()
+pytestmark = pytest.mark.usefixtures("no_job_outlives_its_test")
 
 
 def ended(job):
@@ -32,7 +27,7 @@ def test_jobs_take_turns_and_survive_a_dead_worker(paint, workspace):
     wait_until(lambda: "Training" in first.status.text)
     assert second.status.state == "queued"
     with pytest.raises(lab.LabError, match="in use"):
-        workspace.delete("run", "long")
+        lab.delete("run", "long")
     psutil.Process(first.record.pid).kill()
     assert "was killed" in ended(first).text
     assert ended(second).state == "finished"
@@ -73,7 +68,7 @@ def test_visitors_read_what_is_published_and_nothing_else(paint, workspace, sour
     for change in (
         lambda: lab.edit_dataset("paint", lab.Edit(action="exclude", rows=[0]), workspace=bob),
         lambda: lab.train("paint", "quick", resume=True, workspace=bob),
-        lambda: bob.delete("run", "quick"),
+        lambda: lab.delete("run", "quick", workspace=bob),
     ):
         with pytest.raises(lab.LabError, match="read-only"):
             change()

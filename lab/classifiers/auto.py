@@ -110,7 +110,7 @@ class Auto(Classifier):
     def learn_surface(self, photos: PhotoSet) -> None:
         """Learn what an ordinary patch is. Stored statistics from these photos are used again,
         which keeps their cached features good after a label is corrected or a photo added."""
-        digests = {photo.file.stem: photo for photo in photos.photos if photo.file}
+        digests = {photo.digest: photo for photo in photos.photos if photo.file}
         keys = {digest: int(digest[:15], 16) for digest in digests}
         folder = photos.cache and photos.cache / "patch-statistics"
         for stored in cached_files(folder) if folder else ():

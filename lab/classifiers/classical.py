@@ -46,8 +46,11 @@ class Classical(Classifier):
 
     def fit(self, lesson: Lesson) -> None:
         features, labels = self.embed(lesson.photos), lesson.photos.labels
-        state = {"features": features, "labels": labels, "seed": np.array(lesson.seed)}
-        self.load({key: torch.from_numpy(value) for key, value in state.items()})
+        # n distinct rows span n - 1 axes. Any further one is rounding noise, on which trees split.
+        components = np.clip(len(np.unique(features, axis=0)) - 1, 1, COMPONENTS)
+        state = {"features": features, "labels": labels, "seed": lesson.seed}
+        state["components"] = min(components, features.shape[1])
+        self.load({key: torch.as_tensor(value) for key, value in state.items()})
 
     def load(self, state: Tensors) -> None:
         import sklearn
@@ -60,7 +63,7 @@ class Classical(Classifier):
         features, seed = state["features"].numpy(), int(state["seed"])
         self.pipeline = make_pipeline(
             StandardScaler(),
-            PCA(min(COMPONENTS, *features.shape), random_state=seed),
+            PCA(int(state["components"]), random_state=seed),
             ESTIMATORS[self.name](sklearn, len(features), seed),
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

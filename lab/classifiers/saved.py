@@ -12,6 +12,7 @@ from scipy.special import log_softmax, softmax
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Classifier
 from lab.data.photos import PhotoSet
+from lab.items import Item
 from lab.storage import Record
 from lab.tensors import Tensors, damaged, prefixed, read_tensors, under, write_tensors
 from lab.workspace import Workspace
@@ -22,7 +23,7 @@ FAMILIAR_SHARE = 0.99  # of the training specimens, each judged by the others
 
 
 class ClassifierRecord(Record):
-    dataset: str
+    dataset: str  # its name at the time; the item holds its id
     revision: str
     simulated: bool
     classes: tuple[str, ...]
@@ -104,7 +105,7 @@ def write_classifier(
     shown = real.at_most(REFERENCES_A_CLASS)
     references = References.state_of(classifier.appearance(classifier.embed(shown)))
     record.unfamiliar_beyond = References(references).usual_limit(shown.groups)
-    record.reference_files = [photo.file.name for photo in shown.photos if photo.file]
+    record.reference_files = [photo.file for photo in shown.photos if photo.file]
     record.reference_labels = shown.labels.tolist()
     record.weights = f"weights-{secrets.token_hex(4)}.safetensors"
     write_tensors(
@@ -117,9 +118,14 @@ def write_classifier(
 
 
 class SavedClassifier:
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.name = folder, folder.name
-        self.record = ClassifierRecord.read(folder / "classifier.json")
+    def __init__(self, item: Item) -> None:
+        self.item, self.folder, self.name = item, item.folder, item.name
+        self.record = ClassifierRecord.read(item.folder / "classifier.json")
+
+    @property
+    def revision(self) -> str:
+        """Changes with each refit."""
+        return self.record.weights
 
     @cached_property
     def _parts(self) -> tuple[Classifier, References]:
@@ -150,10 +156,10 @@ class SavedClassifier:
 
 
 @lru_cache(maxsize=4)
-def _opened(folder: Path, changed: int) -> SavedClassifier:
-    return SavedClassifier(folder)
+def _opened(item: Item, changed: int) -> SavedClassifier:
+    return SavedClassifier(item)
 
 
 def open_classifier(name: str, workspace: Workspace) -> SavedClassifier:
-    folder = workspace.find("classifier", name)
-    return _opened(folder, (folder / "classifier.json").stat().st_mtime_ns)
+    item = workspace.open("classifier", name)
+    return _opened(item, (item.folder / "classifier.json").stat().st_mtime_ns)

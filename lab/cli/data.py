@@ -1,4 +1,4 @@
-"""Commands for datasets and the workspace."""
+"""Commands for datasets."""
 
 from typing import Any
 
@@ -6,7 +6,6 @@ import click
 
 from lab.cli.base import PATH, call, main, out, seed, take, together, without
 
-KINDS = click.Choice(["dataset", "run", "comparison", "classifier"])
 layout_options = together(
     click.option("--labels", type=PATH, help="A CSV or xlsx label table, or a COCO file."),
     click.option(
@@ -15,13 +14,14 @@ layout_options = together(
     click.option(
         "--class-level", type=int, help="Which level of nested folders holds the classes."
     ),
+    click.option("--link", is_flag=True, help="Leave a folder's photos in place, uncopied."),
 )
 split = click.option(
     "--split", help="Train/val/test percentages. [default: the source's own split, or 70/15/15]"
 )
 
 
-def describe(dataset: Any) -> None:
+def describe(dataset: Any, with_intake: bool = True) -> None:
     from lab.data.audit import audit
 
     click.echo(f"{dataset.name}: {len(dataset.table):,} photos ({dataset.record.layout})")
@@ -32,7 +32,10 @@ def describe(dataset: Any) -> None:
         f"{name}: {count}" for name, count in audit(dataset).summary().items() if count
     ]:
         click.echo(f"Worth a look on the Data page: {'; '.join(findings)}.")
-    aside = list(dataset.record.set_aside.items())
+    if not with_intake:
+        return
+    click.echo(str(dataset.record.intake))
+    aside = list(dataset.record.intake.set_aside.items())
     for name, reason in aside[:20]:
         click.echo(f"Set aside {name}: {reason}")
     if len(aside) > 20:
@@ -66,7 +69,7 @@ def add(**options: Any) -> None:
 @seed
 def resplit(**options: Any) -> None:
     """Split a dataset again."""
-    describe(call("resplit", **options))
+    describe(call("resplit", **options), with_intake=False)
 
 
 @main.command("long-tail")
@@ -76,7 +79,7 @@ def resplit(**options: Any) -> None:
 @seed
 def long_tail(**options: Any) -> None:
     """Copy a dataset, with its smaller classes made rare."""
-    describe(call("make_long_tailed", **options))
+    describe(call("make_long_tailed", **options), with_intake=False)
 
 
 @main.command()
@@ -99,41 +102,6 @@ def rebalance(target: tuple[str, ...], **options: Any) -> None:
     click.echo(
         "\n".join([*call("rebalance", targets=targets, **options), f"Wrote {options['out']}"])
     )
-
-
-@main.command("list")
-def list_() -> None:
-    """Show the workspace, and the names of models and methods."""
-    from lab.augmenters import AUGMENTERS
-    from lab.classifiers import CLASSIFIERS
-    from lab.generators import GENERATORS
-    from lab.workspace import DEFAULT
-
-    click.echo(f"Workspace: {DEFAULT.home}")
-    for kind in ("dataset", "run", "comparison", "classifier"):
-        click.echo(f"  {kind}s: {', '.join(DEFAULT.names(kind)) or 'none'}")
-    click.echo(f"--model: {', '.join(GENERATORS.names())}")
-    click.echo(f"--method: {', '.join(AUGMENTERS.names())}, MODEL, MODEL+geometric, MODEL@rare")
-    click.echo(f"--classifiers: {', '.join(CLASSIFIERS.names())}")
-
-
-@main.command()
-@click.argument("kind", type=KINDS)
-@click.argument("name")
-def delete(kind: Any, name: str) -> None:
-    """Delete something from the workspace; your own files stay."""
-    from lab.workspace import DEFAULT
-
-    DEFAULT.delete(kind, name)
-
-
-@main.command()
-@click.argument("kind", type=KINDS)
-@click.argument("name")
-@click.option("--undo", is_flag=True)
-def publish(kind: str, name: str, undo: bool) -> None:
-    """Let visitors see something, read-only."""
-    call("publish", kind, name, published=not undo)
 
 
 @main.command()

@@ -42,7 +42,13 @@ def compare(**options: Any) -> None:
     click.echo(f"{comparison.name}: macro-F1\n{table.round(3).to_string()}")
     click.echo(
         "\n".join(
-            [comparison.method(), *comparison.verdicts(), *comparison.caveats(), *comparison.notes]
+            [
+                comparison.recommendation(),
+                comparison.method(),
+                *comparison.verdicts(),
+                *comparison.caveats(),
+                *comparison.notes,
+            ]
         )
     )
 

@@ -11,6 +11,7 @@ from lab.data.dataset import Dataset
 from lab.data.photos import PhotoSet
 from lab.errors import LabError
 from lab.generators.settings import GeneratorSettings
+from lab.items import Item
 from lab.storage import Record
 from lab.training.budget import Budget
 from lab.workspace import Workspace
@@ -19,7 +20,7 @@ Status = Literal["running", "stopped", "finished"]
 
 
 class RunRecord(Record):
-    dataset: str
+    dataset: str  # its name at the time; the item holds its id
     classes: tuple[str, ...]
     settings: GeneratorSettings
     budget: Budget
@@ -47,6 +48,15 @@ class Run:
         self.record = RunRecord.read(folder / "run.json")
         self.weights = folder / "weights.safetensors"
         self.checkpoint = folder / "resume.safetensors"
+
+    @cached_property
+    def item(self) -> Item:
+        return Item.at(self.folder, "run")
+
+    @property
+    def revision(self) -> str:
+        """Changes as it trains."""
+        return str(self.record.steps)
 
     def lock(self) -> FileLock:
         """Held while the run trains; the system frees it if the process dies."""
@@ -80,7 +90,7 @@ class Run:
 
     def training_photos(self, dataset: Dataset) -> PhotoSet | None:
         """Those that `dataset` still holds, labelled as the run saw them."""
-        rows = dataset.all_rows.drop_duplicates("file").set_index("file", drop=False)
+        rows = dataset.rows_by_file
         seen = zip(self.seen.files, self.seen.labels, strict=True) if self.seen else ()
         held = [(file, label) for file, label in seen if file in rows.index]
         if not held:
@@ -100,11 +110,11 @@ class Run:
                 f"The run '{self.name}' was trained on another split than '{dataset.name}' has "
                 f"now, so it may have seen held-out photos. Train a new run on '{dataset.name}'."
             )
-        if missing := set(dataset.classes) - set(self.record.classes):
+        if missing := set(dataset.training_classes) - set(self.record.classes):
             raise LabError(
                 f"The run '{self.name}' does not know the class '{min(missing)}'. Train a new run."
             )
 
 
 def open_run(name: str, workspace: Workspace) -> Run:
-    return Run(workspace.find("run", name))
+    return Run(workspace.open("run", name).folder)

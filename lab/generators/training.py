@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from lab import progress
-from lab.data.decode import encode
+from lab.data.encode import encode
 from lab.data.montage import montage
 from lab.data.photos import PhotoSet
 from lab.errors import StoppedError

@@ -1,4 +1,4 @@
-"""What every workflow shares: checked arguments."""
+"""What every workflow shares: checked arguments, and items that stay while it runs."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -7,6 +7,7 @@ from typing import Annotated, ParamSpec, TypeVar
 from pydantic import Field, ValidationError, validate_call
 
 from lab.errors import LabError, explain
+from lab.locks import holding_claims
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -20,7 +21,8 @@ def workflow(function: Callable[P, R]) -> Callable[P, R]:
     @wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         try:
-            return checked(*args, **kwargs)
+            with holding_claims():
+                return checked(*args, **kwargs)
         except ValidationError as error:
             raise LabError(explain(error)) from None
 

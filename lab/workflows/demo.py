@@ -10,8 +10,8 @@ from filelock import FileLock
 from lab import progress
 from lab.bundled import BUNDLED
 from lab.data.coating import DEFECTS, render
-from lab.data.dataset import DatasetRecord
-from lab.data.decode import encode
+from lab.data.encode import encode
+from lab.data.record import DatasetRecord
 from lab.storage import new_folder
 from lab.threads import map_in_threads
 from lab.workflows.base import Seed, workflow
@@ -31,11 +31,11 @@ def install_demo(*, workspace: Workspace = DEFAULT) -> None:
         with new_folder(workspace.demo) as folder:
             shutil.copytree(SHIPPED, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
             dataset = folder / "datasets" / DEMO
-            columns = DatasetRecord.read(dataset / "dataset.json").columns
+            photos = DatasetRecord.read(dataset / "dataset.json").photos
             (dataset / "photos").mkdir()
             # Under their recorded names, though another processor may round a pixel otherwise.
-            files = [dataset / "photos" / file for file in columns.file]
-            _write(dict(zip(files, map(PurePosixPath, columns.source), strict=True)), batch=0)
+            files = [dataset / "photos" / file for file in photos.original]
+            _write(dict(zip(files, map(PurePosixPath, photos.source), strict=True)), batch=0)
 
 
 @workflow

@@ -14,14 +14,14 @@ from lab.charts.report import Section, render_report
 from lab.charts.scores import class_bars, confusion_matrix, heat_map, radar, sweep
 from lab.classifiers.backbones import BACKBONES
 from lab.classifiers.classical import ESTIMATORS
-from lab.data.dataset import fingerprint, open_dataset
+from lab.data.dataset import open_dataset
 from lab.errors import LabError
 from lab.evaluation.comparison import Comparison
 from lab.generators.runs import Run, open_run
 from lab.generators.settings import GeneratorSettings
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
-from lab.storage import write_bytes
+from lab.storage import fingerprint, write_bytes
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare import compare
 from lab.workflows.maps import map_comparison
@@ -60,14 +60,13 @@ class Setup:
     workspace: Workspace
 
     def run(self, model: str, **settings: Any) -> Run:
-        revision = open_dataset(self.dataset, self.workspace).revision
-        identity = [self.dataset, revision, self.budget, self.size, self.seed, settings]
+        data = open_dataset(self.dataset, self.workspace)
+        identity = [data.id, data.revision, self.budget, self.size, self.seed, settings]
         name = f"{model}-{fingerprint(identity)[:6]}"
-        if (
-            self.workspace.owns("run", name)
-            and (run := open_run(name, self.workspace)).record.finished
-        ):
-            return run
+        if self.workspace.get("run", name):
+            run = open_run(name, self.workspace)
+            if run.record.finished:
+                return run
         with progress.within(0, f"Generator {name}"):
             settings |= self.budget | {"model": model, "size": self.size, "seed": self.seed}
             return train(self.dataset, name, resume=True, workspace=self.workspace, **settings)
@@ -228,10 +227,11 @@ def run_experiment(
         )
     prepare_report_folder(out)
     budget = {"minutes": minutes, "steps": 500 if minutes is None and steps is None else steps}
-    table, figures, remarks = EXPERIMENTS[experiment](Setup(dataset, budget, size, seed, workspace))
+    data = open_dataset(dataset, workspace)
+    table, figures, remarks = EXPERIMENTS[experiment](Setup(data.id, budget, size, seed, workspace))
     section = Section(str(EXPERIMENTS[experiment].__doc__), remarks, figures, table)
     write_bytes(out / "results.csv", table_bytes(table))
     write_bytes(
-        out / "report.html", render_report(f"{experiment} on {dataset}", [section]).encode()
+        out / "report.html", render_report(f"{experiment} on {data.name}", [section]).encode()
     )
     return table

@@ -10,12 +10,17 @@ from filelock import FileLock
 from lab import progress
 from lab.classifiers.auto import Auto
 from lab.classifiers.base import Lesson
-from lab.classifiers.saved import ClassifierRecord, SavedClassifier, write_classifier
+from lab.classifiers.saved import (
+    ClassifierRecord,
+    SavedClassifier,
+    open_classifier,
+    write_classifier,
+)
 from lab.data.dataset import Dataset, open_dataset
 from lab.data.photos import PhotoSet
 from lab.data.split import group_folds
 from lab.errors import LabError
-from lab.storage import new_folder
+from lab.storage import scratch_folder
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare_cells import Bench
 from lab.workspace import DEFAULT, Workspace
@@ -39,8 +44,8 @@ def fit(
     """
     data = open_dataset(dataset, workspace)
     if len(data.classes) < 2:
-        raise LabError(f"'{dataset}' has one class; a classifier needs two.")
-    with _folder(name, replace, workspace) as folder:
+        raise LabError(f"'{data.name}' has one class; a classifier needs two.")
+    with _folder(name, replace, data, workspace) as folder:
         photos = data.part().at_most(MAX_A_CLASS)
         model = Auto("auto", len(data.classes), "dinov2")
         model.learn_surface(photos)
@@ -63,7 +68,7 @@ def fit(
             "each judged by a model that had not seen its specimen",
         )
         write_classifier(folder, model, record, photos, logits[folds >= 0])
-    return SavedClassifier(workspace.find("classifier", name))
+    return open_classifier(name, workspace)
 
 
 @workflow
@@ -71,26 +76,40 @@ def save_cell(
     comparison: str, augmenter: str, classifier: str, name: str, *, workspace: Workspace = DEFAULT
 ) -> SavedClassifier:
     """Train one cell of a comparison again, on its first fold and seed, and keep it."""
-    bench = Bench(workspace.find("comparison", comparison), workspace)
-    if (augmenter, classifier) not in bench.comparison.probabilities:
-        raise LabError(f"'{comparison}' has no finished cell for {augmenter} with {classifier}.")
-    slot, (training, scored) = bench.comparison.arms[augmenter, classifier][0], bench.folds[0]
-    with _folder(name, False, workspace) as folder:
+    bench = Bench(workspace.open("comparison", comparison).folder, workspace)
+    compared = bench.comparison
+    if (augmenter, classifier) not in compared.probabilities:
+        raise LabError(f"'{compared.name}' has no finished cell for {augmenter} with {classifier}.")
+    slot, (training, scored) = compared.arms[augmenter, classifier][0], bench.folds[0]
+    if bench.settings.mode == "quick" and compared.has_validation:
+        scored = scored.take(np.flatnonzero(np.array(bench.record.parts) == "test"))
+        how = "of the test part, which neither trained it nor chose among the cells"
+    else:
+        how = f"held out of its training. {compared.selection_caveat()}".rstrip(". ")
+    with workspace.creating("classifier", name, bench.dataset.id) as folder:
         model = bench.trained(slot, bench.balanced(slot))
-        how = "held out of its training; the best of many cells scores a little high on them"
         record = _record(bench.dataset, classifier, bench.settings.features, training, scored, how)
         write_classifier(folder, model, record, training, model.logits(model.embed(scored)))
-    return SavedClassifier(workspace.find("classifier", name))
+    return open_classifier(name, workspace)
 
 
 @contextmanager
-def _folder(name: str, replace: bool, workspace: Workspace) -> Iterator[Path]:
-    if replace and workspace.owns("classifier", name):
-        with FileLock((folder := workspace.path("classifier", name)) / ".lock"):
+def _folder(name: str, replace: bool, dataset: Dataset, workspace: Workspace) -> Iterator[Path]:
+    """A refit keeps the classifier's id. One from another dataset makes way through the trash."""
+    old = workspace.get("classifier", name) if replace else None
+    if not old or not workspace.owns(old):
+        with workspace.creating("classifier", name, dataset.id) as folder:
             yield folder
+    elif old.dataset == dataset.id:
+        with FileLock(workspace.open("classifier", old.id).folder / ".lock"):
+            yield old.folder
     else:
-        with new_folder(workspace.vacant("classifier", name)) as folder:
-            yield folder
+        with scratch_folder(old.folder) as fitted:
+            yield fitted
+            workspace.trash.put(old)
+            with workspace.creating("classifier", old.name, dataset.id) as folder:
+                for file in fitted.iterdir():
+                    file.rename(folder / file.name)
 
 
 def _record(
@@ -100,12 +119,12 @@ def _record(
         dataset=dataset.name,
         revision=dataset.revision,
         simulated=dataset.record.simulated,
-        classes=dataset.classes,
+        classes=training.classes,
         kind=kind,
         features=features,
         trained_on=training.counts.tolist(),
         judged_by=how,
-        files=[photo.file.name for photo in judged.photos if photo.file],
+        files=[photo.file for photo in judged.photos if photo.file],
         truth=judged.labels.tolist(),
         groups=judged.groups.tolist(),
     )

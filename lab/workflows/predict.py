@@ -13,8 +13,9 @@ from lab.classifiers.saved import SavedClassifier, open_classifier
 from lab.data.decode import UnreadableError, decode
 from lab.data.layouts import find_photos
 from lab.data.limits import Limits
+from lab.data.originals import digest_of
 from lab.data.photos import PhotoSet
-from lab.data.sources import Files, open_source
+from lab.data.sources import Files, open_source, read_file
 from lab.errors import LabError
 from lab.outputs import ONNX, PREDICTIONS, check_replaceable
 from lab.spreadsheet import csv_bytes
@@ -45,19 +46,22 @@ def predict(
             raise LabError(f"{out} is not the name of a .csv file.")
         check_replaceable(out, PREDICTIONS)
     with open_source(source, workspace.home, limits) as files:
-        rows = list(classify_files(saved, files))
+        rows = [row for row, _ in classify_files(saved, files)]
     if out:
         write_bytes(out, csv_bytes(rows, COLUMNS))
     return rows
 
 
-def classify_files(saved: SavedClassifier, files: Files) -> Iterator[Prediction]:
+def classify_files(saved: SavedClassifier, files: Files) -> Iterator[tuple[Prediction, str]]:
+    """Each row, with the digest of the file as it was when it was read."""
     if not (photos := find_photos(files)):
         raise LabError("No photos were found. The lab reads JPEG, PNG, TIFF, BMP, WebP and HEIC.")
+    digests: dict[PurePosixPath, str] = {}
 
     def read(name: PurePosixPath) -> Image.Image | UnreadableError:
         try:
-            return decode(photos[name])
+            digests[name] = digest_of(content := read_file(photos[name]))
+            return decode(content)
         except UnreadableError as error:
             return error
 
@@ -82,7 +86,7 @@ def classify_files(saved: SavedClassifier, files: Files) -> Iterator[Prediction]
                     saved.status(confidence, distances.min()),
                     "",
                 )
-            yield dict(zip(COLUMNS, (str(name), *values), strict=True))
+            yield dict(zip(COLUMNS, (str(name), *values), strict=True)), digests.get(name, "")
 
 
 def nearest_references(saved: SavedClassifier, image: Image.Image, count: int = 4) -> list[int]:

@@ -1,7 +1,8 @@
 """Show something to a shared lab's visitors."""
 
+from lab.items import PUBLISHED, Kind
 from lab.workflows.base import workflow
-from lab.workspace import DEFAULT, PUBLISHED, Kind, Workspace
+from lab.workspace import DEFAULT, Workspace
 
 
 @workflow
@@ -9,7 +10,7 @@ def publish(
     kind: Kind, name: str, *, published: bool = True, workspace: Workspace = DEFAULT
 ) -> None:
     """Real photos show only where their dataset is published too."""
-    marker = workspace.writable(kind, name) / PUBLISHED
+    marker = workspace.writable(kind, name).folder / PUBLISHED
     if kind == "run" and published:
         from lab.generators.runs import open_run
         from lab.workflows.share_run import check_shareable

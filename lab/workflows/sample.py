@@ -9,8 +9,8 @@ from PIL.PngImagePlugin import PngInfo
 
 from lab import progress
 from lab.augmenters.settings import Count
-from lab.data.dataset import Dataset, dataset_behind, open_dataset
-from lab.data.decode import encode
+from lab.data.dataset import Dataset, dataset_behind, source_dataset
+from lab.data.encode import encode
 from lab.data.photos import PhotoSet
 from lab.data.split import HELD_OUT
 from lab.errors import LabError
@@ -20,6 +20,7 @@ from lab.generators.sampler import Sampler, load_sampler
 from lab.generators.screen import Screen
 from lab.storage import Record, new_folder
 from lab.threads import map_in_threads
+from lab.wording import counted
 from lab.workflows.base import Seed, workflow
 from lab.workspace import DEFAULT, Workspace, folder_names
 
@@ -32,7 +33,7 @@ class Quality(Record):
 
 
 def dataset_of(run: Run, workspace: Workspace) -> Dataset | None:
-    return dataset_behind(run.record.dataset, run.folder, workspace)
+    return dataset_behind(run.item, workspace)
 
 
 def training_photos(run: Run, workspace: Workspace) -> PhotoSet | None:
@@ -58,7 +59,7 @@ def sample(
     ensemble: bool = False,
     workspace: Workspace = DEFAULT,
 ) -> list[str]:
-    """Write `out/<class>/*.png`. Returns notes on the draws that were dropped.
+    """Write `out/<class>/*.png`. Returns their count, and notes on the draws that were dropped.
 
     With `ensemble`, each class is drawn from the snapshots that do best on validation photos.
     """
@@ -75,20 +76,18 @@ def sample(
             for number, content in enumerate(files):
                 (folder / name / f"{number:05d}.png").write_bytes(content)
                 progress.report((label + number / per_class) / len(classes), "Sampling")
-    return screen.notes()
+    return [f"Drew {counted(per_class * len(classes), 'image')}.", *screen.notes()]
 
 
 class _Judge:
     """ResNet-18 features of a run's samples and of its dataset's photos, on one scale."""
 
     def __init__(self, run: Run, workspace: Workspace, *parts: str) -> None:
-        dataset = open_dataset(run.record.dataset, workspace)
+        dataset = source_dataset(run.item, workspace)
         run.check_fits(dataset)
         self.run = run
         self.training, self.unseen = (
-            dataset.photos_of(
-                dataset.table[dataset.table.split.isin(splits)], run.record.classes
-            ).at_most(300)
+            dataset.part(*splits, classes=run.record.classes).at_most(300)
             for splits in (["train"], parts)
         )
         features = self._raw(self.training.at_most(JUDGED_A_CLASS))
@@ -140,7 +139,7 @@ def _best_snapshots(run: Run, workspace: Workspace) -> list[list[Sampler]]:
 @workflow
 def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
     """Unscreened samples against held-out photos: each class's KID, coverage and copy rate."""
-    source = Run(workspace.writable("run", run))
+    source = Run(workspace.writable("run", run).folder)
     judge, classes = _Judge(source, workspace, *HELD_OUT), source.record.classes
     quality = Quality(steps=source.record.steps, classes={})
     for label, name in enumerate(progress.track(classes, len(classes), "Measuring")):

@@ -15,7 +15,7 @@ from lab.generators.base import Generator
 from lab.generators.runs import Run, RunRecord, open_run
 from lab.generators.sampler import load_sampler
 from lab.outputs import ONNX, RUN, check_replaceable
-from lab.storage import FORMAT_VERSION, new_folder, write_bytes
+from lab.storage import FORMAT_VERSION, write_bytes
 from lab.tensors import load_weights, read_tensors, write_tensors
 from lab.workflows.base import workflow
 from lab.workspace import DEFAULT, Workspace
@@ -66,7 +66,7 @@ def import_run(file: Path, run: str, *, workspace: Workspace = DEFAULT) -> Run:
     shapes = [{key: value.shape for key, value in state.items()} for state in (expected, weights)]
     if shapes[0] != shapes[1] or not all(value.isfinite().all() for value in weights.values()):
         raise foreign
-    with new_folder(workspace.vacant("run", run)) as folder:
+    with workspace.creating("run", run) as folder:
         write_tensors(folder / "weights.safetensors", weights)
         record.model_copy(update={"dataset": ""}).write(folder / "run.json")
     return open_run(run, workspace)

@@ -3,7 +3,6 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from lab.errors import LabError
 from lab.generators.runs import Run
 from lab.generators.sampler import DIRECTIONS, Sampler, load_sampler
 from lab.generators.screen import NearestPhotos, contrast
+from lab.items import Item
 from lab.threads import on_lasting_thread
 from lab.workflows.sample import dataset_of
 from lab.workspace import Workspace
@@ -54,8 +54,8 @@ def _slider_ends(sampler: Sampler, label: int) -> np.ndarray:
 
 
 @lru_cache(maxsize=16)
-def _nearest(run: Path, dataset: Dataset, label: int) -> NearestPhotos | None:
-    photos = Run(run).training_photos(dataset)
+def _nearest(run: Item, dataset: Dataset, label: int) -> NearestPhotos | None:
+    photos = Run(run.folder).training_photos(dataset)
     own = photos and photos.of_class(label)
     return NearestPhotos(own) if own else None
 
@@ -97,7 +97,7 @@ class Studio:
     ) -> tuple[np.ndarray, np.ndarray] | None:
         """Each image's nearest training photo and their correlation; None without the dataset."""
         dataset = dataset_of(self.run, self.workspace)
-        if not dataset or not (nearest := _nearest(self.run.folder, dataset, label)):
+        if not dataset or not (nearest := _nearest(self.run.item, dataset, label)):
             return None
         correlations, rows = nearest(images)
         shown = [_pixels(nearest, row, images.shape[1]) for row in rows.tolist()]

@@ -14,7 +14,7 @@ from lab.generators import GENERATORS
 from lab.generators.runs import Run, RunRecord, TrainingPhotos, open_run
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import train_run, within_memory
-from lab.storage import new_folder, remove_folder
+from lab.storage import remove_folder
 from lab.training.budget import Budget
 from lab.training.engine import Engine
 from lab.training.ranks import joined
@@ -48,20 +48,13 @@ def train(
     data = open_dataset(dataset, workspace)
     with joined(pick_device(device)) as own_device:
         engine = Engine(own_device)
-        exists = engine.agree(workspace.owns("run", run))
+        exists = engine.agree(workspace.owns(workspace.get("run", run)))
         if engine.rank == 0 and not (resume and exists):
             if resume and budget is None:
                 workspace.writable("run", run)
             budget = budget or (PAPER_BUDGET if asked.preset == "paper" else DEFAULT_BUDGET)
-            create_run(
-                workspace.vacant("run", run),
-                data,
-                data.part("train"),
-                asked,
-                budget,
-                seed or 0,
-                own_device,
-            )
+            with workspace.creating("run", run, data.id) as folder:
+                create_run(folder, data, data.training, asked, budget, seed or 0, own_device)
         engine.agree(0)  # The other ranks wait here for the folder.
         current = open_run(run, workspace)
         current.check_fits(data)
@@ -78,7 +71,7 @@ def train(
 
 
 def create_run(
-    path: Path,
+    folder: Path,
     dataset: Dataset,
     photos: PhotoSet,
     settings: GeneratorSettings,
@@ -99,10 +92,9 @@ def create_run(
         revision=dataset.revision,
         simulated=dataset.record.simulated,
     )
-    files = [photo.file.name for photo in photos.photos if photo.file]
-    with new_folder(path) as folder:
-        record.write(folder / "run.json")
-        TrainingPhotos(files=files, labels=photos.labels.tolist()).write(folder / "photos.json")
+    files = [photo.file for photo in photos.photos if photo.file]
+    record.write(folder / "run.json")
+    TrainingPhotos(files=files, labels=photos.labels.tolist()).write(folder / "photos.json")
 
 
 def advance(run: Run, dataset: Dataset, engine: Engine, started: float) -> None:
@@ -111,6 +103,10 @@ def advance(run: Run, dataset: Dataset, engine: Engine, started: float) -> None:
     if photos is None or (run.weights.exists() and not run.checkpoint.exists()):
         raise LabError(
             f"The run '{run.name}' came without its training state, so it cannot resume."
+        )
+    if run.seen and len(photos) < len(run.seen.files):
+        raise LabError(
+            f"'{dataset.name}' no longer holds every photo that '{run.name}' began with."
         )
     if engine.rank > 0:
         return train_run(run, photos, engine, started)

@@ -10,7 +10,7 @@ from lab.data.sources import Files, open_source
 from lab.errors import LabError
 from lab.storage import scratch_folder
 from lab.workflows.base import workflow
-from lab.workflows.datasets import import_dataset
+from lab.workflows.importing import import_dataset
 from lab.workspace import DEFAULT, Workspace
 
 CREDIT = (
