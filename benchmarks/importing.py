@@ -39,7 +39,7 @@ def decoding(root):
     with timed(seconds, "ImageFolder"):
         list(DataLoader(ImageFolder(root, resize), batch_size=4, num_workers=2))
     with timed(seconds, "lab"):
-        list(map_in_threads(decode, root.glob("*/*")))
+        list(map_in_threads(lambda file: decode(file.read_bytes()), root.glob("*/*")))
     speeds = ", ".join(f"{name} {PHOTOS / value:.1f}/s" for name, value in seconds.items())
     print(
         f"{first.stat().st_size / 1e6:.1f} MB JPEGs: "

@@ -7,7 +7,6 @@ from openpyxl import Workbook
 from PIL import Image
 
 import lab
-from lab.data.dataset import load_stored
 
 
 def imported(root, **options):
@@ -38,8 +37,8 @@ def test_folders_and_prefixes_give_each_photo_its_class_and_pixels(root, pattern
     images = put(root, expected)
     dataset, labels = imported(root)
     assert labels == expected
-    for row in dataset.table.itertuples():
-        assert load_stored(dataset.file(row.file)).tobytes() == images[row.source].tobytes()
+    for stored in dataset.stored(dataset.table):
+        assert stored.view().tobytes() == images[stored.source].tobytes()
 
 
 def test_crossed_folders_are_not_guessed(root):
@@ -207,8 +206,9 @@ def test_boxes_become_crops_with_context_in_one_group(root, write):
     dataset, _ = imported(root)
     assert dataset.classes == ("blue", "red")
     assert dataset.table.group.nunique() == 1
-    for row in dataset.table.itertuples():
-        crop = np.asarray(load_stored(dataset.file(row.file)))
+    for row, stored in zip(dataset.table.itertuples(), dataset.stored(dataset.table), strict=True):
+        assert row.box == pytest.approx(boxes[row.label])
+        crop = np.asarray(stored.view())
         filled = (crop == np.asarray(Image.new("RGB", (1, 1), row.label))).all(2)
         left, top, right, bottom = boxes[row.label]
         assert filled.sum() == (right - left) * (bottom - top)

@@ -9,20 +9,19 @@ from PIL import Image, ImageEnhance, ImageFilter
 import lab
 from lab.data import neighbours
 from lab.data.audit import audit
-from lab.data.split import group_folds, parse_shares, split_photos, with_every_class_in_training
+from lab.data.split import first_split, group_folds, parse_shares
 
 PHOTOS = st.lists(st.tuples(st.integers(0, 3), st.integers(0, 14)), min_size=1, max_size=60)
 
 
 def table_of(photos):
-    return pd.DataFrame(photos, columns=["label", "group"]).assign(split="")
+    return pd.DataFrame(photos, columns=["label", "group"]).assign(split="", excluded=False)
 
 
 @given(PHOTOS, st.integers(0, 9))
 def test_specimens_stay_on_one_side_and_every_class_trains(photos, seed):
     table = table_of(photos)
-    table["split"] = split_photos(table, (0.7, 0.15, 0.15), seed)
-    table["split"] = with_every_class_in_training(table)
+    table["split"] = first_split(table, (0.7, 0.15, 0.15), seed)
     assert table.groupby("group").split.nunique().max() == 1
     assert set(table.label[table.split == "train"]) == set(table.label)
 
@@ -39,9 +38,7 @@ def test_every_fold_trains_every_class(photos):
 def test_shares_hold_in_each_class_down_to_one_photo():
     labels = np.repeat(range(5), [200, 40, 3, 2, 1])
     table = table_of(list(zip(labels, range(len(labels)), strict=True)))
-    counts = pd.crosstab(labels, split_photos(table, (0.7, 0.15, 0.15), 0))[
-        ["train", "val", "test"]
-    ]
+    counts = pd.crosstab(labels, first_split(table, (0.7, 0.15, 0.15), 0))[["train", "val", "test"]]
     assert counts.to_numpy().tolist() == [
         [140, 30, 30],
         [28, 6, 6],
@@ -153,7 +150,7 @@ def test_edits_apply_in_order_and_undo(paint):
     lab.edit_dataset("paint", lab.Edit(action="relabel", rows=[1], label="New"))
     edited = lab.edit_dataset("paint", lab.Edit(action="rename", old="Pinholing", label="Cracking"))
     assert edited.counts.sum(axis=1).to_dict() == {"Cracking": 19, "New": 1, "Orange skin": 30}
-    assert edited.counts.train.min() == 1
+    assert edited.table.split.equals(paint.table.split.drop(0))
     assert edited.revision != paint.revision
     assert [lab.undo_edit("paint") for _ in range(3)][-1].revision == paint.revision
     with pytest.raises(lab.LabError, match="without photos"):

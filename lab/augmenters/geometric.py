@@ -1,6 +1,6 @@
 """Traditional augmentation: real photos, flipped, cropped and relit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import numpy as np
@@ -19,11 +19,19 @@ class GeometricAugmenter(Augmenter, name="geometric"):
 
     def make(self, label: int, count: int, random: np.random.Generator) -> Iterable[Photo]:
         for photo in self.originals(label, count, random):
-            load = partial(_varied, photo, self.geometric, int(random.integers(2**62)))
-            yield Photo(label, load, self.name, group=photo.group, unvaried=photo)
+            made = partial(_varied, self.geometric, int(random.integers(2**62)))
+            yield Photo(
+                label,
+                partial(made, photo.load),
+                self.name,
+                photo.group,
+                parents=(photo,),
+                load_large=partial(made, photo.full_size),
+                unvaried=photo,
+            )
 
 
-def _varied(photo: Photo, settings: Geometric, seed: int) -> Image.Image:
-    image = torch.from_numpy(np.array(photo.load())).permute(2, 0, 1)[None] / 255
+def _varied(settings: Geometric, seed: int, load: Callable[[], Image.Image]) -> Image.Image:
+    image = torch.from_numpy(np.array(load())).permute(2, 0, 1)[None] / 255
     varied = vary(image, settings, torch.Generator().manual_seed(seed))
     return Image.fromarray((varied[0] * 255).round().byte().permute(1, 2, 0).numpy())

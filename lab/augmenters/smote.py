@@ -1,6 +1,6 @@
 """The SMOTE family. imbalanced-learn picks the pairs on thumbnails; the blend is at full size."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -44,7 +44,14 @@ class Smote(Augmenter, name="smote"):
         for row in shares:
             pair = np.resize(np.argsort(-row)[:2], 2)
             first, second = (self.training.photos[n] for n in own[pair])
-            yield Photo(label, partial(_blend, first, second, 1 - row[pair[0]]), self.name)
+            blend = partial(_blend, 1 - row[pair[0]])
+            yield Photo(
+                label,
+                partial(blend, first.load, second.load),
+                self.name,
+                parents=(first, second),
+                load_large=partial(blend, first.full_size, second.full_size),
+            )
 
     def _shares(
         self,
@@ -98,6 +105,8 @@ class Adasyn(Smote, name="adasyn"):
     sampler = "ADASYN"
 
 
-def _blend(first: Photo, second: Photo, share: float) -> Image.Image:
-    image = first.load()
-    return Image.blend(image, second.load().resize(image.size), float(share))
+def _blend(
+    share: float, first: Callable[[], Image.Image], second: Callable[[], Image.Image]
+) -> Image.Image:
+    image = first()
+    return Image.blend(image, second().resize(image.size), float(share))

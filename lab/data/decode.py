@@ -4,7 +4,7 @@ import io
 import math
 import warnings
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -24,6 +24,7 @@ SUFFIXES = {
 }
 # Just under an eighth of a 12-megapixel photo each way, which JPEG decodes at little cost.
 STORED_PIXELS = 432 * 432
+QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap width and height
 TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 TOO_LARGE = f"more than the limit of {MAX_PIXELS // 10**6} million pixels"
 
@@ -43,13 +44,28 @@ def is_photo(path: Path) -> bool:
     return True
 
 
-def decode(source: Path | bytes, max_pixels: int = STORED_PIXELS) -> Image.Image:
+class Decoded(NamedTuple):
+    image: Image.Image
+    size: tuple[int, int]  # of the upright photo before it was shrunk
+    suffix: str  # the usual one of its true format
+
+
+def decode(content: bytes, max_pixels: int = STORED_PIXELS) -> Image.Image:
     """The whole photo, shrunk to at most `max_pixels` with its aspect ratio kept."""
+    return read_photo(content, max_pixels).image
+
+
+def read_photo(content: bytes, max_pixels: int = STORED_PIXELS) -> Decoded:
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
-            image = _open(file, max_pixels)
-            ImageOps.exif_transpose(image, in_place=True)
-            image = shrink(_flatten(image), max_pixels)
+        image, kind = _open(io.BytesIO(content))
+        width, height = image.size
+        image.draft(None, _fitted(image.size, max_pixels))
+        was_reduced = image.size != (width, height)
+        if image.getexif().get(ExifTags.Base.Orientation) in QUARTER_TURNS:
+            width, height = height, width
+        ImageOps.exif_transpose(image, in_place=True)
+        size = (width, height) if was_reduced else image.size
+        image = shrink(_flatten(image), max_pixels)
     except UnreadableError:
         raise
     except UnidentifiedImageError as error:
@@ -57,10 +73,9 @@ def decode(source: Path | bytes, max_pixels: int = STORED_PIXELS) -> Image.Image
     except Image.DecompressionBombError as error:
         raise UnreadableError(TOO_LARGE) from error
     except Exception as error:  # Each codec has its own errors for a damaged file.
-        reason = getattr(error, "strerror", None) or f"damaged image ({error})"
-        raise UnreadableError(reason) from error
+        raise UnreadableError(f"damaged image ({error})") from error
     image.info.clear()
-    return image
+    return Decoded(image, size, ".jpg" if kind in ("JPEG", "MPO") else f".{kind.lower()}")
 
 
 def shrink(image: Image.Image, max_pixels: int = STORED_PIXELS) -> Image.Image:
@@ -78,12 +93,12 @@ def _check_size(pixels: int) -> None:
         raise UnreadableError(TOO_LARGE)
 
 
-def _open(file: BinaryIO, max_pixels: int) -> Image.Image:
+def _open(file: BinaryIO) -> tuple[Image.Image, str]:
     """Pillow drops the low byte of deep colour, so deep PNG and TIFF are read as arrays."""
     header = file.read(26)
     file.seek(0)
     if header.startswith(TIFF_SIGNATURES) and (deep := _deep_tiff(file)):
-        return deep
+        return deep, "TIFF"
     file.seek(0)
     image = Image.open(file, formats=FORMATS)
     _check_size(image.width * image.height)
@@ -92,9 +107,8 @@ def _open(file: BinaryIO, max_pixels: int) -> Image.Image:
 
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         file.seek(0)
-        return _from_deep(png_decode(file.read()), orientation)
-    image.draft(None, _fitted(image.size, max_pixels))
-    return image
+        return _from_deep(png_decode(file.read()), orientation), "PNG"
+    return image, str(image.format)
 
 
 def _deep_tiff(file: BinaryIO) -> Image.Image | None:
@@ -142,14 +156,3 @@ def _flatten(image: Image.Image) -> Image.Image:
     if image.has_transparency_data:  # On white, as a viewer shows it.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
-
-
-def encode(image: Image.Image | np.ndarray, lossless: bool = True, **options: object) -> bytes:
-    """PNG, or JPEG, by default at a quality where the loss is far below sensor noise."""
-    picture = Image.fromarray(image) if isinstance(image, np.ndarray) else image
-    buffer = io.BytesIO()
-    if lossless:
-        picture.save(buffer, "PNG", compress_level=1, **options)
-    else:
-        picture.save(buffer, "JPEG", **{"quality": 95, "subsampling": 0} | options)
-    return buffer.getvalue()

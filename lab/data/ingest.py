@@ -1,8 +1,5 @@
-"""Decode the entries of a listing and store each photo or crop under the digest of its pixels."""
+"""Keep each listed photo's original, and make the view of each of its marks."""
 
-import hashlib
-import secrets
-from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,73 +8,66 @@ import numpy as np
 from PIL import Image
 
 from lab import progress
-from lab.data.decode import STORED_PIXELS, UnreadableError, decode, encode, shrink
+from lab.data.decode import STORED_PIXELS, UnreadableError, read_photo, shrink
 from lab.data.layouts.listing import Entry, Listing
 from lab.data.limits import MAX_PIXELS
-from lab.data.sources import Files
+from lab.data.originals import Stored, crop, digest_of, put_file, view_name
+from lab.data.record import Box
+from lab.data.sources import Files, read_file
 from lab.threads import map_in_threads
 
-CONTEXT = 0.15  # of a box's size, added on each side
-MIN_CROP_SIDE = 32
 Row = dict[str, Any]
 
 
-def store_photos(listing: Listing, files: Files, folder: Path) -> list[Row]:
-    """One row a stored photo. What cannot be read is added to `listing.set_aside`."""
-    folder.mkdir(exist_ok=True)
+def store_photos(listing: Listing, files: Files, folder: Path, link: bool) -> list[Row]:
+    """One row a mark, with its photo's columns. What fails is added to `listing.set_aside`."""
 
     def store(entries: list[Entry]) -> list[Row]:
-        rows = []
         try:
-            for entry, image in _images(entries, files[entries[0].name], listing):
-                row = {"source": str(entry.name), "label": entry.label, "split": entry.split}
-                rows.append(row | {"specimen": entry.specimen} | _store(image, folder))
+            return _store(entries, files[entries[0].name], folder, link, listing)
         except UnreadableError as error:
             listing.set_aside[str(entries[0].name)] = str(error)
-        return rows
+            return []
 
     photos = [list(entries) for _, entries in groupby(listing.entries, lambda entry: entry.name)]
     stored = progress.track(map_in_threads(store, photos), len(photos), "Reading photos")
     return [row for rows in stored for row in rows]
 
 
-def _images(
-    entries: list[Entry], path: Path, listing: Listing
-) -> Iterator[tuple[Entry, Image.Image]]:
-    if entries[0].box is None:
-        yield entries[0], decode(path)
-        return
-    whole = decode(path, MAX_PIXELS)
+def _store(
+    entries: list[Entry], path: Path, folder: Path, link: bool, listing: Listing
+) -> list[Row]:
+    content, has_boxes = read_file(path), any(entry.box for entry in entries)
+    photo = read_photo(content, MAX_PIXELS if has_boxes else STORED_PIXELS)
+    original = f"{digest_of(content)}{photo.suffix}"
+    place = str(path.resolve()) if link else ""
+    rows = []
     for number, entry in enumerate(entries, 1):
         try:
-            yield entry, shrink(_crop(whole, entry))
+            box = entry.box and _in_pixels(entry, photo.size)
         except UnreadableError as error:
             listing.set_aside[f"{entry.name}, box {number}"] = str(error)
+            continue
+        view = shrink(crop(photo.image, box) if box else photo.image)
+        stored = Stored(folder, original, place, str(entry.name), *photo.size, box, view_name(view))
+        if stored.needs_view:
+            stored.keep_view(view)
+        given = {"label": entry.label, "split": entry.split, "specimen": entry.specimen}
+        rows.append(stored._asdict() | given | _focus(view) | {"mask": "", "bytes": len(content)})
+    if rows and not link:
+        put_file(folder / "photos" / original, content)
+    return rows
 
 
-def _crop(image: Image.Image, entry: Entry) -> Image.Image:
-    size, frame = np.array(image.size), np.array(entry.frame or image.size)
+def _in_pixels(entry: Entry, photo_size: tuple[int, int]) -> Box:
+    size, frame = np.array(photo_size), np.array(entry.frame or photo_size)
     if size[0] != size[1] and (frame == size[::-1]).all():
         raise UnreadableError("the box was drawn before the photo was turned upright")
-    low, high = np.reshape(np.array(entry.box), (2, 2)) * size / frame
-    if (high <= np.maximum(low, 0)).any() or (low >= size).any():
+    low, high = (np.reshape(np.array(entry.box), (2, 2)) * size / frame).clip(0, size)
+    if (high <= low).any():
         raise UnreadableError("the box is empty or outside the photo")
-    half = np.maximum((high - low) * (0.5 + CONTEXT), MIN_CROP_SIDE / 2)
-    centre = (low + high) / 2
-    left, top = np.floor(centre - half).clip(0).tolist()
-    right, bottom = np.minimum(np.ceil(centre + half), size).tolist()
-    return image.crop((left, top, right, bottom))
-
-
-def _store(image: Image.Image, folder: Path) -> Row:
-    digest = hashlib.sha256(repr(image.size).encode() + image.tobytes()).hexdigest()[:20]
-    lossless = image.width * image.height < 0.98 * STORED_PIXELS  # It was not shrunk.
-    file = folder / f"{digest}.{'png' if lossless else 'jpg'}"
-    if not file.exists():
-        partial = folder / f".{secrets.token_hex(8)}"
-        partial.write_bytes(encode(image, lossless))
-        partial.replace(file)
-    return {"file": file.name, "width": image.width, "height": image.height} | _focus(image)
+    left, top, right, bottom = np.concatenate([low, high]).tolist()
+    return left, top, right, bottom
 
 
 def _focus(image: Image.Image) -> Row:

@@ -10,6 +10,8 @@ import numpy as np
 from PIL import Image
 
 from lab import progress
+from lab.data.encode import encode
+from lab.data.originals import Stored
 from lab.threads import chunks, map_in_threads
 
 if TYPE_CHECKING:
@@ -23,10 +25,30 @@ class Photo:
     label: int
     load: Callable[[], Image.Image]
     origin: str = REAL  # or the method that made it
-    source: str = ""  # the path inside the imported source
     group: int = -1  # photos of one specimen share it
-    file: Path | None = None  # where exactly these pixels are stored, named by their digest
+    stored: Stored | None = None  # if the dataset holds exactly these pixels
+    parents: tuple["Photo", ...] = ()  # the real photos that a synthetic one was made from
+    load_large: Callable[[], Image.Image] | None = None  # the same from its parents' originals
     unvaried: "Photo | None" = None  # what a geometric variation was made from
+
+    @property
+    def file(self) -> str:
+        """The name of a stored photo's view."""
+        return self.stored.file if self.stored else ""
+
+    @property
+    def digest(self) -> str:
+        return self.file.partition(".")[0]
+
+    def full_size(self) -> Image.Image:
+        return self.stored.full_size() if self.stored else (self.load_large or self.load)()
+
+    def exported(self) -> bytes:
+        """A synthetic photo takes its parent's format, or the format would give it away."""
+        if self.stored:
+            return self.stored.exported()
+        is_lossy = any(parent.stored and parent.stored.is_lossy for parent in self.parents[:1])
+        return encode(self.full_size(), lossless=not is_lossy)
 
 
 def square(image: Image.Image, side: int) -> np.ndarray:
@@ -102,7 +124,7 @@ class PhotoSet:
         if name not in self._known:
             self._known[name] = dict(read_cached(folder).items()) if folder else {}
         known = self._known[name]
-        keys = [photo.file.stem if photo.file else photo for photo in self.photos]
+        keys = [photo.digest or photo for photo in self.photos]
         missing = {k: photo for k, photo in zip(keys, self.photos, strict=True) if k not in known}
         done = 0
         for shard in chunks(missing, 1024):  # A stop loses at most one shard.

@@ -15,8 +15,8 @@ from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import IO, Any
 
 from lab import progress
-from lab.data.decode import is_photo
-from lab.data.limits import Limits
+from lab.data.decode import UnreadableError, is_photo
+from lab.data.limits import MAX_FILE_BYTES, Limits
 from lab.errors import LabError
 from lab.storage import scratch_folder
 
@@ -39,6 +39,19 @@ def inner_name(name: str) -> PurePosixPath:
     """macOS spells accents decomposed; a name that is not UTF-8 keeps its bytes as escapes."""
     text = name.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return PurePosixPath(unicodedata.normalize("NFC", text))
+
+
+def size_of(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0  # A link may lead nowhere.
+
+
+def read_file(path: Path) -> bytes:
+    if size_of(path) > MAX_FILE_BYTES:
+        raise UnreadableError(f"over {_limit(MAX_FILE_BYTES)} a file")
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
 
 
 @contextmanager

@@ -70,7 +70,7 @@ def deal_groups(
     return parts
 
 
-def split_photos(table: pd.DataFrame, shares: Sequence[float], seed: int) -> np.ndarray:
+def deal_parts(table: pd.DataFrame, shares: Sequence[float], seed: int) -> pd.Series:
     """Give a part to each row of `table` whose split is empty, keeping the others."""
     order = ["train", "test", "val"]  # With two specimens, a test photo matters more.
     given = table.split.replace(LEFT_OUT, "train").map({p: n for n, p in enumerate(order)})
@@ -81,19 +81,24 @@ def split_photos(table: pd.DataFrame, shares: Sequence[float], seed: int) -> np.
         seed,
         given.fillna(-1).to_numpy(int),
     )
-    split = np.array(order, dtype=object)[parts]
-    leaking = np.isin(table.group, table.group[split != "train"]) & (split == "train")
-    return np.where(leaking, LEFT_OUT, split)
+    return without_leaks(pd.Series(np.array(order)[parts], table.index), table.group)
 
 
-def with_every_class_in_training(table: pd.DataFrame) -> pd.Series:
-    """The splits, with a class's first specimen moved to training where it has none there."""
-    split = table.split.copy()
-    for label in sorted(set(table.label.unique()) - set(table.label[split == "train"].unique())):
-        rows = table.label == label
+def without_leaks(split: pd.Series, groups: pd.Series) -> pd.Series:
+    """A training photo is left out exactly while its specimen has a held-out photo."""
+    held_out = split.isin(HELD_OUT)
+    return split.where(held_out, np.where(groups.isin(groups[held_out]), LEFT_OUT, "train"))
+
+
+def first_split(table: pd.DataFrame, shares: Sequence[float], seed: int) -> pd.Series:
+    """As `deal_parts`, but every class gets a specimen in training. Excluded rows come last."""
+    used = table[~table.excluded]
+    split = deal_parts(used, shares, seed)
+    for label in sorted(set(used.label.unique()) - set(used.label[split == "train"].unique())):
+        rows = used.label == label
         if not (split[rows] == "train").any():
-            split[table.group == table.group[rows].iloc[0]] = "train"
-    return split
+            split[used.group == used.group[rows].iloc[0]] = "train"
+    return deal_parts(table.assign(split=split.reindex(table.index, fill_value="")), shares, seed)
 
 
 def group_folds(labels: np.ndarray, groups: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -8,17 +8,19 @@ from lab.augmenters.build import build_augmenter
 from lab.augmenters.methods import parse_method
 from lab.augmenters.settings import Targets
 from lab.data.dataset import Dataset, open_dataset
-from lab.data.decode import encode
+from lab.data.encode import JPEG_START
 from lab.data.photos import REAL, Photo, PhotoSet
 from lab.data.variation_settings import Geometric
 from lab.generators.runs import open_run
 from lab.spreadsheet import csv_bytes
 from lab.storage import new_folder
 from lab.threads import map_in_threads
+from lab.wording import counted
 from lab.workflows.base import Seed, workflow
 from lab.workspace import DEFAULT, Workspace, folder_names
 
 ALL_TO_LARGEST, ALL_OPERATIONS = Targets(), Geometric()
+PIXELS_AT_ONCE = 26_000_000  # Varying a photo takes about 60 bytes a pixel.
 MANIFEST_COLUMNS = ("path", "label", "split", "origin", "source", "group")
 
 
@@ -48,41 +50,45 @@ def rebalance(
     seed: Seed = 0,
     workspace: Workspace = DEFAULT,
 ) -> list[str]:
-    """Write `out/{train,val,test}/<class>/` and `out/manifest.csv`. Returns notes on fallbacks."""
+    """Write `out/{train,val,test}/<class>/` and `out/manifest.csv`. Returns counts and notes."""
     data = open_dataset(dataset, workspace)
-    augmenter = augmenter_for(data, method, run, geometric, workspace, data.part("train"))
+    augmenter = augmenter_for(data, method, run, geometric, workspace, data.training)
     with new_folder(out) as folder:
         balanced = augmenter.balance(targets, seed)
         parts = {"train": balanced.photos, "val": data.part("val"), "test": data.part("test")}
-        folders = folder_names(data.classes)
-        for split in (split for split, photos in parts.items() if len(photos)):
-            for name in folders:  # Empty ones too, so that a class has one index in every part.
-                (folder / split / name).mkdir(parents=True)
-
-        def write(item: tuple[int, tuple[str, Photo]]) -> dict[str, object]:
-            number, (split, photo) = item
-            suffix = photo.file.suffix if photo.file else ".png"
-            real = photo.origin == REAL
-            tail = (
-                folder_names([PurePosixPath(photo.source).stem])[0][:40]
-                if real
-                else f"synthetic_{photo.origin}"
-            )
-            path = f"{split}/{folders[photo.label]}/{number:06d}_{tail}{suffix}"
-            (folder / path).write_bytes(
-                photo.file.read_bytes() if photo.file else encode(photo.load())
-            )
-            values = (
-                path,
-                data.classes[photo.label],
-                split,
-                photo.origin,
-                photo.source * real,
-                photo.group if real else "",
-            )
-            return dict(zip(MANIFEST_COLUMNS, values, strict=True))
-
-        items = [(split, photo) for split, photos in parts.items() for photo in photos.photos]
-        rows = list(progress.track(map_in_threads(write, enumerate(items)), len(items), "Writing"))
+        rows = _write_folders(data, parts, folder)
         (folder / "manifest.csv").write_bytes(csv_bytes(rows, MANIFEST_COLUMNS))
-    return list(balanced.notes)
+    real = sum(row["origin"] == REAL for row in rows)
+    written = f"Exported {counted(real, 'real photo')} and {len(rows) - real:,} synthetic."
+    return [written, *balanced.notes, *data.untrained_notes()]
+
+
+def _write_folders(data: Dataset, parts: dict[str, PhotoSet], out: Path) -> list[dict[str, object]]:
+    folders = dict(zip(data.classes, folder_names(data.classes), strict=True))
+    for split in (split for split, photos in parts.items() if len(photos)):
+        for (
+            name
+        ) in folders.values():  # Empty ones too, so that a class has one index in every part.
+            (out / split / name).mkdir(parents=True)
+
+    def write(item: tuple[int, tuple[str, str, Photo]]) -> dict[str, object]:
+        number, (split, label, photo) = item
+        content = photo.exported()
+        row: dict[str, object] = {"label": label, "split": split, "origin": photo.origin}
+        stem = f"synthetic_{photo.origin}"
+        if photo.stored and photo.origin == REAL:
+            stem = folder_names([PurePosixPath(photo.stored.source).stem])[0][:40]
+            row |= {"source": photo.stored.source, "group": photo.group}
+        suffix = ".jpg" if content.startswith(JPEG_START) else ".png"
+        path = f"{split}/{folders[label]}/{number:06d}_{stem}{suffix}"
+        (out / path).write_bytes(content)
+        return row | {"path": path}
+
+    items = [
+        (split, photos.classes[photo.label], photo)
+        for split, photos in parts.items()
+        for photo in photos.photos
+    ]
+    workers = max(1, PIXELS_AT_ONCE // int((data.table.width * data.table.height).max()))
+    written = map_in_threads(write, enumerate(items), workers)
+    return list(progress.track(written, len(items), "Writing"))

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from lab.data.decode import UnreadableError, decode
-from lab.data.sources import Files
+from lab.data.sources import Files, read_file
 
 MASK_WORDS = r"masks?|gt|ground[\s_-]?truths?|labels?|seg\w*|annotations?"
 MASK_AFFIX = re.compile(rf"[\s_.-]({MASK_WORDS})$|^({MASK_WORDS})[\s_.-]")
@@ -34,7 +34,7 @@ def find_masks(photos: Files) -> set[PurePosixPath]:
 def _is_flat(path: Path) -> bool:
     """Nearly all in a few tones; resizing or JPEG softens a mask's edges."""
     try:
-        tones = np.sort(decode(path).convert("L").histogram())
+        tones = np.sort(decode(read_file(path)).convert("L").histogram())
     except UnreadableError:
         return False
     return bool(tones[-4:].sum() > 0.8 * tones.sum())
