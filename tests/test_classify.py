@@ -136,7 +136,10 @@ def test_onnx_agrees_with_the_lab(sorter, fresh, tmp_path, kind, monkeypatch):
         )
         sorter = lab.save_cell(result.name, "oversample", kind, "cell")
         assert (
-            sorter.record.called == result.probabilities["oversample", kind][0].argmax(1).tolist()
+            sorter.record.called
+            == result.probabilities["oversample", kind][0]
+            .argmax(1)[np.array(result.record.parts) == "test"]
+            .tolist()
         )
     lab.export_classifier(sorter.name, file := tmp_path / "classifier.onnx")
     assert str(ROOT).encode() not in file.read_bytes()

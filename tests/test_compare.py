@@ -108,8 +108,8 @@ def test_no_scored_photo_reaches_any_training(paint, monkeypatch, mode):
 
 
 def test_train_reads_only_the_training_part(paint):
-    for file in paint.table.file[paint.table.split != "train"]:
-        paint.file(file).unlink()
+    for file in paint.table.original[paint.table.split != "train"]:
+        (paint.folder / "photos" / file).unlink()
     run = lab.train("paint", "run", steps=1, **SMALL)
     assert run.seen.files == paint.table.file[paint.table.split == "train"].tolist()
 
@@ -213,7 +213,7 @@ def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
         for process in processes:
             process.kill()
             process.wait()
-    workspace.delete("comparison", remote.name)
+    lab.delete("comparison", remote.name)
     for arm, probabilities in lab.compare("paint", **options).probabilities.items():
         np.testing.assert_allclose(remote.probabilities[arm], probabilities, atol=0.02)
 

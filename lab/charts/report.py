@@ -31,7 +31,7 @@ def render_report(title: str, sections: Sequence[Section]) -> str:
 
 def comparison_report(comparison: Comparison) -> str:
     results, record, classes = comparison.results, comparison.record, comparison.classes
-    augmenter, best = results.loc[results.macro_f1.idxmax(), ["augmenter", "classifier"]]
+    augmenter, best = comparison.selection.best
     arms = [arm for arm in comparison.probabilities if arm[1] == best]
     maps = {name: comparison.projection(name) for name in record.settings.augmenters}
     by_class = comparison.by_class[comparison.by_class.classifier == best]
@@ -43,7 +43,13 @@ def comparison_report(comparison: Comparison) -> str:
     sections = [
         Section(
             "Verdict",
-            [comparison.method(), *comparison.verdicts(), *comparison.caveats(), *comparison.notes],
+            [
+                comparison.recommendation(),
+                comparison.method(),
+                *comparison.verdicts(),
+                *comparison.caveats(),
+                *comparison.notes,
+            ],
         ),
         Section(
             "Scores",
@@ -66,7 +72,7 @@ def comparison_report(comparison: Comparison) -> str:
             figures={
                 "ROC AUC": class_bars(by_class),
                 f"ROC curves with {augmenter}": roc_curves(
-                    comparison.truth, comparison.probabilities[augmenter, best][0], classes
+                    *comparison.pooled((augmenter, best)), classes
                 ),
             },
             table=by_class,

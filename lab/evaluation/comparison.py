@@ -9,9 +9,12 @@ import pandas as pd
 from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
 from lab.data.variation_settings import Geometric
-from lab.evaluation.intervals import Bootstrap, interval, verdict
+from lab.evaluation.cells import Cell
+from lab.evaluation.intervals import Bootstrap, interval, over_repeats, verdict
 from lab.evaluation.scores import SCORE_NAMES, class_scores, confusion, overall_scores
+from lab.evaluation.selection import Selection, macro_f1, select
 from lab.generators.settings import GeneratorSettings
+from lab.items import Item
 from lab.storage import Record, Settings
 
 BASELINES = ("none", "geometric")
@@ -46,24 +49,19 @@ class Slot(BaseModel):
 
 
 class ComparisonRecord(Record):
-    dataset: str
+    dataset: str  # its name at the time; the item holds its id
     revision: str
     simulated: bool
     classes: tuple[str, ...]
     settings: CompareSettings
-    runs: dict[str, str]  # model: the existing run that serves it
+    runs: dict[str, str]  # model: the id of the existing run that serves it
+    run_steps: dict[str, int]  # model: how far that run had trained
     steps: dict[str, int]  # classifier: its steps under every augmenter
     slots: list[Slot]
     truth: list[int]  # of the scored photos, fold by fold
     groups: list[int]
-
-
-class Cell(Record):
-    probabilities: list[list[float]] = []
-    curve: list[dict[str, float]] = []
-    notes: list[str] = []
-    seconds: float = 0
-    error: str = ""
+    parts: list[str]  # "val" or "test"; empty in thorough mode
+    left_out: list[str] = []  # notes on the classes that could not take part
 
 
 class Projection(Record):
@@ -79,7 +77,7 @@ class Comparison:
     """Holds the cells that had finished when it was opened."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.name = folder, folder.name
+        self.folder, self.name, self.item = folder, folder.name, Item.at(folder, "comparison")
         self.record = ComparisonRecord.read(folder / "comparison.json")
         self.classes, self.truth = self.record.classes, np.array(self.record.truth)
         cells = {slot.key: Cell.cached(self.cell_file(slot)) for slot in self.record.slots}
@@ -155,27 +153,58 @@ class Comparison:
         """A row a finished arm: scores, the F1 interval, and the verdict against each baseline."""
         bootstrap = Bootstrap(self.truth, np.array(self.record.groups), len(self.classes))
         resampled = {
-            arm: np.mean([bootstrap.macro_f1(p.argmax(1)) for p in repeats], axis=0)
+            arm: np.array([bootstrap.macro_f1(p.argmax(1)) for p in repeats])
             for arm, repeats in self.probabilities.items()
         }
         scores = {arm: overall_scores(table) for arm, table in self._class_scores.items()}
         rows = []
-        for arm, (low, high) in ((arm, interval(values)) for arm, values in resampled.items()):
+        for arm, values in resampled.items():  # [repeats, resamples]
+            low, high = np.clip(interval(over_repeats(values)), 0, 1)
             row: dict[str, Any] = {"augmenter": arm[0], "classifier": arm[1], **scores[arm]}
             row |= {"f1_low": low, "f1_high": high, "photos": len(self.truth)}
             for baseline in BASELINES:
                 if (other := (baseline, arm[1])) in resampled and other != arm:
-                    differences = resampled[arm] - resampled[other]
+                    differences = over_repeats(values - resampled[other])
                     row[f"vs_{baseline}"] = verdict(differences)
                     row[f"gain_{baseline}"] = scores[arm]["macro_f1"] - scores[other]["macro_f1"]
                     row[f"gain_{baseline}_low"], row[f"gain_{baseline}_high"] = interval(
                         differences
                     )
+            for part in ("val", "test") if self.has_validation else ():
+                photos = np.array(self.record.parts) == part
+                row[f"{part}_macro_f1"] = macro_f1(self.truth, self.probabilities[arm], photos)
             rows.append(row)
         return (
             pd.DataFrame(rows)
             if rows
             else pd.DataFrame(columns=["augmenter", "classifier", *SCORE_NAMES])
+        )
+
+    @property
+    def has_validation(self) -> bool:
+        return set(self.record.parts) == {"val", "test"}
+
+    @cached_property
+    def selection(self) -> Selection[Arm]:
+        is_validation = np.array(self.record.parts) == "val" if self.has_validation else None
+        return select(self.probabilities, self.truth, np.array(self.record.groups), is_validation)
+
+    def selection_caveat(self) -> str:
+        if len(self.probabilities) < 2 or np.isnan(self.selection.macro_f1):
+            return ""
+        return (
+            "The best of many cells scores a little high; choosing on some specimens and scoring "
+            f"on the others gives a macro-F1 of {self.selection.macro_f1:.3f}."
+        )
+
+    def recommendation(self) -> str:
+        """Never scored on the photos that chose it."""
+        best = " with ".join(self.selection.best)
+        if not self.has_validation:
+            return f"Best: {best}. {self.selection_caveat()}".strip()
+        return (
+            f"Best on the validation photos: {best}. On the test photos, which had no say in "
+            f"that, its macro-F1 is {self.selection.macro_f1:.3f}."
         )
 
     @cached_property
@@ -184,8 +213,14 @@ class Comparison:
         return [name for n, name in enumerate(self.classes) if specimens.get(n, 0) < FEW_SPECIMENS]
 
     def confusion(self, arm: Arm) -> np.ndarray:
-        """Of the first repeat."""
-        return confusion(self.truth, self.probabilities[arm][0].argmax(1), len(self.classes))
+        """Summed over the repeats."""
+        truth, probabilities = self.pooled(arm)
+        return confusion(truth, probabilities.argmax(1), len(self.classes))
+
+    def pooled(self, arm: Arm) -> tuple[np.ndarray, np.ndarray]:
+        """The truth and the probabilities of every repeat, one after another."""
+        repeats = self.probabilities[arm]
+        return np.tile(self.truth, len(repeats)), np.concatenate(repeats)
 
     def curves(self, classifier: str) -> dict[str, list[dict[str, float]]]:
         """Each augmenter's learning curve, from the first fold and repeat."""
@@ -196,6 +231,11 @@ class Comparison:
         settings = self.record.settings
         kind = "simulated" if self.record.simulated else "real"
         how = "held out" if settings.mode == "quick" else f"in {settings.folds} grouped folds"
+        if settings.repeats > 1:
+            how += (
+                f", with {settings.repeats} seeds: intervals include their spread, and confusion "
+                "matrices sum them"
+            )
         return (
             f"Scored on {len(self.truth):,} {kind} photos of {len(set(self.record.groups)):,} "
             f"specimens, {how}. A change in macro-F1 counts when its 95% interval excludes zero."
@@ -220,7 +260,7 @@ class Comparison:
         return lines
 
     def caveats(self) -> list[str]:
-        lines = []
+        lines = list(self.record.left_out)
         if self.thin_classes:
             lines.append(
                 f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): "

@@ -3,6 +3,7 @@
 from typing import Literal
 
 import numpy as np
+from scipy.special import stdtrit
 
 from lab.evaluation.scores import ratio
 
@@ -32,6 +33,19 @@ class Bootstrap:
         hits = self._tally(predicted, predicted == self.truth)
         called = self._tally(predicted, np.ones(len(predicted)))
         return np.nanmean(ratio(2 * hits, (self._photos + called) * (self._photos > 0)), axis=1)
+
+
+def over_repeats(resamples: np.ndarray) -> np.ndarray:
+    """[repeats, resamples] to resamples of the mean, widened by the spread between seeds.
+
+    That spread is known only from the few repeats, so it enters by Student's t.
+    """
+    mean, count = resamples.mean(0), len(resamples)
+    if count == 1:
+        return mean
+    error = resamples.mean(1).std(ddof=1) / count**0.5
+    draws = stdtrit(count - 1, (np.arange(len(mean)) + 0.5) / len(mean))
+    return mean + error * np.random.default_rng(0).permutation(draws)
 
 
 def interval(resamples: np.ndarray) -> tuple[float, float]:

@@ -10,15 +10,23 @@ from joblib import Parallel, delayed, parallel_config
 from pydantic import PositiveInt
 
 from lab import progress
-from lab.data.dataset import fingerprint, open_dataset
+from lab.data.dataset import open_dataset
 from lab.errors import LabError, StoppedError
-from lab.evaluation.comparison import Cell, CompareSettings, Comparison
+from lab.evaluation.cells import Cell, shared_cell_file
+from lab.evaluation.comparison import CompareSettings, Comparison
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
-from lab.storage import write_bytes
+from lab.storage import fingerprint, write_bytes
 from lab.workflows.base import workflow
 from lab.workflows.compare_cells import fill_cells, train_generator
-from lab.workflows.compare_plan import estimate_seconds, models_in, plan, resolve, run_identity
+from lab.workflows.compare_plan import (
+    circumstances,
+    estimate_seconds,
+    models_in,
+    plan,
+    resolve,
+    run_identity,
+)
 from lab.workflows.maps import map_comparison
 from lab.workspace import DEFAULT, Workspace
 
@@ -41,25 +49,26 @@ def compare(
     data = open_dataset(dataset, workspace)
     asked, runs = resolve(data, CompareSettings.model_validate(settings), workspace)
     identity = fingerprint(
-        [data.revision, asked.model_dump_json(), *map(run_identity, runs.values())],
-        data.table.group,
+        [circumstances(data), asked.model_dump_json(), *map(run_identity, runs.values())]
     )
-    folder = workspace.path("comparison", f"{dataset[:60]}-{identity[:8]}")
+    name = f"{data.name[:60]}-{identity[:8]}"
     if out:
         prepare_report_folder(out)
-    record = (
-        Comparison(folder).record
-        if (folder / "comparison.json").exists()
-        else plan(data, asked, runs)
-    )
-    record.write(folder / "comparison.json")
+    if not workspace.get("comparison", name):
+        record = plan(data, asked, runs)
+        with workspace.creating("comparison", name, data.id) as new:
+            record.write(new / "comparison.json")
+    item = workspace.open("comparison", name)
+    if not workspace.owns(item):  # The host has published this very comparison.
+        return _written(Comparison(item.folder), out)
+    folder = item.folder
     progress.report(
         0,
         f"About {max(1, round(estimate_seconds(data, asked, runs) / 60))} min, if nothing is "
         "cached",
     )
     with FileLock(folder / ".lock"):
-        _borrow_cells(Comparison(folder))
+        _borrow_cells(Comparison(folder), workspace)
         _run_grid(
             Comparison(folder),
             workspace.model_copy(update={"root": workspace.home}),
@@ -72,11 +81,15 @@ def compare(
         for augmenter in asked.augmenters if maps else ():
             try:
                 with progress.within(1, f"Map of {augmenter}"):
-                    map_comparison(folder.name, augmenter, workspace=workspace)
+                    map_comparison(item.id, augmenter, workspace=workspace)
             except StoppedError:
                 raise
             except LabError:  # The scores stand without it; the page offers to try again.
                 continue
+    return _written(comparison, out)
+
+
+def _written(comparison: Comparison, out: Path | None) -> Comparison:
     if out:
         for name, make in DOWNLOADS.items():
             write_bytes(out / name, make(comparison))
@@ -96,14 +109,13 @@ DOWNLOADS: dict[str, Callable[[Comparison], bytes]] = {
 }
 
 
-def _borrow_cells(comparison: Comparison) -> None:
+def _borrow_cells(comparison: Comparison, workspace: Workspace) -> None:
     """Another comparison may have trained the very same cell."""
     for slot in comparison.record.slots:
-        if not comparison.is_done(slot):
-            for file in comparison.folder.parent.glob(f"*/cells/{slot.key}.json"):
-                if (cell := Cell.cached(file)) and not cell.error:
-                    cell.write(comparison.cell_file(slot))
-                    break
+        if not comparison.is_done(slot) and (
+            cell := Cell.cached(shared_cell_file(workspace.home, slot.key))
+        ):
+            cell.write(comparison.cell_file(slot))
 
 
 def _run_grid(

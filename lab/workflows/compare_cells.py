@@ -10,11 +10,13 @@ from lab.augmenters.methods import parse_method
 from lab.augmenters.settings import Targets
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Classifier, Lesson
-from lab.data.dataset import open_dataset
+from lab.data.dataset import source_dataset
 from lab.device import pick_device
 from lab.errors import LabError, StoppedError, explain
-from lab.evaluation.comparison import Cell, Comparison, Slot
+from lab.evaluation.cells import Cell, shared_cell_file
+from lab.evaluation.comparison import Comparison, Slot
 from lab.generators.runs import Run, open_run
+from lab.storage import new_folder
 from lab.training.engine import Engine
 from lab.workflows.compare_plan import folds_of, generator_budget
 from lab.workflows.train import advance, create_run
@@ -27,7 +29,7 @@ class Bench:
     def __init__(self, folder: Path, workspace: Workspace) -> None:
         self.comparison, self.workspace = Comparison(folder), workspace
         self.record, self.settings = self.comparison.record, self.comparison.record.settings
-        self.dataset = open_dataset(self.record.dataset, workspace)
+        self.dataset = source_dataset(self.comparison.item, workspace)
         if self.dataset.revision != self.record.revision:
             raise LabError(
                 f"'{self.dataset.name}' was edited after this comparison. Compare again."
@@ -41,21 +43,19 @@ class Bench:
         )
         if existing and self.settings.mode == "quick":
             existing.check_fits(self.dataset)
+            if existing.record.steps != self.record.run_steps[model]:
+                raise LabError(
+                    f"'{existing.name}' has trained on since this comparison. Compare again."
+                )
             return existing
         path, device = self.comparison.folder / "generators" / f"{model}-{fold}", pick_device()
         if not path.exists():
             settings = existing.record.settings if existing else self.settings.generator
             settings = settings.model_copy(update={"model": model})
             budget = generator_budget(self.settings)
-            create_run(
-                path,
-                self.dataset,
-                self.folds[fold][0],
-                settings,
-                budget,
-                self.settings.seed,
-                device,
-            )
+            photos, seed = self.folds[fold][0], self.settings.seed
+            with new_folder(path) as folder:
+                create_run(folder, self.dataset, photos, settings, budget, seed, device)
         if not Run(path).record.finished:
             advance(Run(path), self.dataset, Engine(device), time.perf_counter())
         return Run(path)
@@ -110,3 +110,5 @@ def fill_cells(folder: Path, workspace: Workspace, slots: list[Slot], done: floa
             cell = Cell(error=explain(error))
         cell.seconds = time.perf_counter() - began
         cell.write(bench.comparison.cell_file(slot))
+        if not cell.error:
+            cell.write(shared_cell_file(workspace.home, slot.key))

@@ -7,12 +7,15 @@ import numpy as np
 from lab.augmenters.methods import parse_method
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.neural import Neural
-from lab.data.dataset import Dataset, fingerprint
+from lab.data.dataset import Dataset
 from lab.data.photos import PhotoSet
 from lab.data.split import HELD_OUT, group_folds
+from lab.device import fast_dtype, pick_device
 from lab.errors import LabError
+from lab.evaluation.cells import code_version
 from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Slot
 from lab.generators.runs import Run, open_run
+from lab.storage import fingerprint
 from lab.training.budget import Budget
 from lab.workspace import Workspace
 
@@ -23,10 +26,11 @@ GENERATOR_BUDGET = Budget(minutes=2)
 
 def folds_of(dataset: Dataset, settings: CompareSettings) -> list[tuple[PhotoSet, PhotoSet]]:
     """Training and scored photos: the dataset's own split, or grouped folds over all of it."""
-    if len(dataset.classes) < 2:
-        raise LabError(f"'{dataset.name}' has one class; a comparison needs two.")
+    classes = dataset.training_classes if settings.mode == "quick" else dataset.classes
+    if len(classes) < 2:
+        raise LabError(f"'{dataset.name}' has one class to train on; a comparison needs two.")
     if settings.mode == "quick":
-        folds = [(dataset.part("train"), dataset.part(*HELD_OUT))]
+        folds = [(dataset.training, dataset.part(*HELD_OUT, classes=classes))]
     else:
         photos = dataset.part()
         fold = group_folds(photos.labels, photos.groups, settings.folds, settings.seed)
@@ -49,11 +53,11 @@ def generator_budget(settings: CompareSettings) -> Budget:
 
 
 def fitting_runs(dataset: Dataset, workspace: Workspace) -> list[Run]:
-    """Runs with weights that saw only this dataset's training part, newest first."""
+    """This dataset's runs that have weights and saw only its training part, newest first."""
     runs = []
-    for name in workspace.names("run"):
-        with suppress(LabError):
-            run = open_run(name, workspace)
+    for item in workspace.items("run", dataset.id):
+        with suppress(LabError, FileNotFoundError):
+            run = Run(item.folder)
             run.check_fits(dataset)
             runs += [run] * run.weights.exists()
     return runs
@@ -73,34 +77,40 @@ def resolve(
     runs: dict[str, Run] = {}
     for run in (open_run(name, workspace) for name in asked.runs):
         run.check_fits(dataset)
-        if runs.setdefault(model := run.record.settings.model, run).name != run.name:
+        if runs.setdefault(model := run.record.settings.model, run).item != run.item:
             raise LabError(
                 f"'{runs[model].name}' and '{run.name}' are both '{model}' runs. "
                 "Compare one at a time."
             )
+    named = tuple(run.item.id for run in runs.values())
     augmenters = tuple(dict.fromkeys(asked.augmenters or (*CHEAP_AUGMENTERS, *runs)))
     if asked.mode == "quick" and not (asked.minutes or asked.steps):
         for run in fitting_runs(dataset, workspace):
             if run.record.finished:
                 runs.setdefault(run.record.settings.model, run)
     update = {"augmenters": augmenters, "classifiers": tuple(dict.fromkeys(asked.classifiers))}
-    return asked.model_copy(update=update), {m: runs[m] for m in models_in(augmenters) if m in runs}
+    used = {model: runs[model] for model in models_in(augmenters) if model in runs}
+    return asked.model_copy(update=update | {"runs": named}), used
 
 
 def run_identity(run: Run) -> str:
-    return fingerprint([run.name, run.record.model_dump_json()])
+    return fingerprint([run.item.id, run.record.model_dump_json()])
+
+
+def circumstances(dataset: Dataset) -> str:
+    """What every cell depends on besides its settings: the photos, the code and the device."""
+    device = pick_device()
+    machine = [code_version(), device.type, fast_dtype(device)]
+    return fingerprint([dataset.id, dataset.revision], dataset.table.group.tolist(), machine)
 
 
 def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> ComparisonRecord:
     folds = folds_of(dataset, settings)
     steps = {name: _steps(name, settings, folds[0][0]) for name in settings.classifiers}
-    shared = [
-        dataset.revision,
-        *(dataset.table.group.tolist()),
-        settings.features,
-        settings.geometric,
-    ]
-    shared = [fingerprint(shared), settings.mode, len(folds), settings.seed]
+    shared = [circumstances(dataset), settings.features, settings.geometric]
+    shared += [settings.mode, len(folds), settings.seed]
+    is_quick, classes = settings.mode == "quick", folds[0][0].classes
+    held_out = dataset.table[dataset.table.split.isin(HELD_OUT) & dataset.table.label.isin(classes)]
     slots = []
     for augmenter in settings.augmenters:
         model = parse_method(augmenter).model
@@ -125,13 +135,16 @@ def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> C
         dataset=dataset.name,
         revision=dataset.revision,
         simulated=dataset.record.simulated,
-        classes=dataset.classes,
+        classes=classes,
         settings=settings,
-        runs={model: run.name for model, run in runs.items()},
+        runs={model: run.item.id for model, run in runs.items()},
+        run_steps={model: run.record.steps for model, run in runs.items()},
         steps=steps,
         slots=slots,
         truth=[label for _, scored in folds for label in scored.labels.tolist()],
         groups=[group for _, scored in folds for group in scored.groups.tolist()],
+        parts=held_out.split.tolist() if is_quick else [],
+        left_out=dataset.untrained_notes() if is_quick else [],
     )
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from lab.augmenters.methods import parse_method
-from lab.data.decode import encode
+from lab.data.encode import encode
 from lab.data.montage import wrapped
 from lab.data.photos import PhotoSet
 from lab.errors import LabError
@@ -34,7 +34,7 @@ def map_comparison(
     workspace: Workspace = DEFAULT,
 ) -> Projection:
     """The balanced set in small, at its true proportions. `none` shows it before balancing."""
-    folder = workspace.writable("comparison", comparison)
+    folder = workspace.writable("comparison", comparison).folder
     opened, choice = Comparison(folder), (parse_method(augmenter).name, projector, features)
     if drawn := opened.projection(*choice):
         return drawn
