@@ -1,51 +1,40 @@
 import streamlit as st
 
 from lab.classifiers.saved import open_classifier
-from lab.data.dataset import dataset_behind
 from lab.ui import classifying
-from lab.ui.jobs import show_jobs, start_job
+from lab.ui.current import dataset_bar, pick_result, show_provenance, stop_without_datasets
+from lab.ui.jobs import show_jobs
+from lab.ui.managing import manage
+from lab.ui.new_photos import new_photos
 from lab.ui.session import friendly, start_page
-from lab.ui.widgets import manage, mark_if_older, pick, pick_dataset, show_tabs
+from lab.ui.widgets import show_tabs
 
 workspace = start_page(
     "Classify", "Sort new photos, with an honest account of what the classifier misses."
 )
 
-classifiers = workspace.names("classifier")
-with (
-    st.expander(
-        "New classifier",
-        not any(workspace.owns("classifier", name) for name in classifiers),
-        icon=":material/add:",
-    ),
-    friendly(),
-):
-    classifying.fit_form(pick_dataset(workspace), workspace)
-show_jobs(workspace, "fit", "add_photos")
-if not classifiers:
-    st.info("No classifier yet. Fit one above.")
-    st.stop()
+if dataset := dataset_bar(workspace, "classifier"):
+    is_first = not workspace.items("classifier", dataset.id)
+    with st.expander("New classifier", is_first, icon=":material/add:"), friendly():
+        classifying.fit_form(dataset, workspace)
+    show_jobs(workspace, dataset.item, "fit")
+stop_without_datasets(workspace)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    saved = open_classifier(pick("classifier", classifiers), workspace)
-    dataset = dataset_behind(saved.record.dataset, saved.folder, workspace)
-    can_refit = dataset and saved.record.kind == "auto" and workspace.owns("classifier", saved.name)
-    if can_refit and st.button("Refit", icon=":material/refresh:"):
-        start_job(
-            workspace,
-            f"Refit {saved.name}",
-            "fit",
-            dataset=saved.record.dataset,
-            name=saved.name,
-            replace=True,
-        )
-    manage("classifier", saved.name, workspace)
-if saved.record.simulated:
+    if not (item := pick_result("classifier", workspace, "There is no classifier here yet.")):
+        st.stop()
+    refit = st.container(width="content")
+    manage(item, workspace)
+saved = open_classifier(item.id, workspace)
+dataset = show_provenance(item, saved.record.dataset, saved.record.revision, workspace)
+with refit:
+    classifying.refit_button(saved, dataset, workspace)
+show_jobs(workspace, item, "fit")
+if saved.record.simulated and not dataset:
     st.caption("This classifier learned from simulated photos.")
-mark_if_older(dataset, saved.record.revision)
 
 views = {
-    "New photos": classifying.new_photos,
+    "New photos": new_photos,
     "Model card": classifying.model_card,
     "Mistakes": classifying.mistakes,
     "Export": classifying.export,

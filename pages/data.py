@@ -2,37 +2,33 @@ import streamlit as st
 
 from lab.ui.auditing import show_audit
 from lab.ui.browse import overview, specimens
+from lab.ui.current import dataset_bar
 from lab.ui.importing import add_form, import_form
 from lab.ui.jobs import show_jobs
+from lab.ui.managing import manage
 from lab.ui.rebalancing import show_rebalancing
 from lab.ui.session import friendly, next_step, start_page
-from lab.ui.widgets import manage, pick_dataset, show_tabs
+from lab.ui.widgets import show_tabs
 
 workspace = start_page(
     "Data",
     "Bring your photos in, check them, and even out the classes. Your own files are never changed.",
 )
 
-datasets = workspace.names("dataset")
+dataset = dataset_bar(workspace, beside=lambda item: manage(item, workspace))
+datasets = workspace.items("dataset")
 with (
-    st.expander(
-        "Import photos",
-        not any(workspace.owns("dataset", name) for name in datasets),
-        icon=":material/upload:",
-    ),
+    st.expander("Import photos", not any(map(workspace.owns, datasets)), icon=":material/upload:"),
     friendly(),
 ):
     import_form(workspace)
-show_jobs(workspace, "import_dataset", "add_photos")
+show_jobs(workspace, None, "import_dataset")
 if not datasets:
     st.info(
         "Upload a zip with one folder a class. Label tables and VOC, COCO or YOLO boxes work too."
     )
+if not dataset:
     st.stop()
-
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    dataset = pick_dataset(workspace)
-    manage("dataset", dataset.name, workspace)
 
 views = {
     "Photos": overview,

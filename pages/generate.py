@@ -2,8 +2,9 @@ import streamlit as st
 
 from lab.generators.runs import open_run
 from lab.ui import studio as tools
-from lab.ui.session import go_first_to, next_step, start_page
-from lab.ui.widgets import pick, show_tabs
+from lab.ui.current import dataset_bar, pick_result, show_provenance
+from lab.ui.session import next_step, start_page
+from lab.ui.widgets import show_tabs
 from lab.workflows.studio import Studio
 
 workspace = start_page(
@@ -12,14 +13,18 @@ workspace = start_page(
     "The address holds your settings.",
 )
 
-if not (runs := workspace.names("run")):
-    tools.import_run_form(workspace)
-    go_first_to("train", "There is no generator yet. Train one first.")
-
+dataset_bar(workspace, "run")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    run = open_run(pick("run", runs), workspace)
-    label, seed = tools.class_and_seed(run)
-if run.record.simulated:
+    item = pick_result("run", workspace, "There is no generator here yet. Train one first.")
+    if item:
+        run = open_run(item.id, workspace)
+        label, seed = tools.class_and_seed(run)
+if not item:
+    tools.import_run_form(workspace)
+    next_step("train", "Go to Train")
+    st.stop()
+dataset = show_provenance(item, run.record.dataset, run.record.revision, workspace)
+if run.record.simulated and not dataset:
     st.caption("This generator learned from simulated photos.")
 studio = Studio(run, workspace)
 

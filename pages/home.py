@@ -1,5 +1,6 @@
 import streamlit as st
 
+from lab.ui.current import dataset_bar
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import start_page
 from lab.ui.widgets import gallery
@@ -27,6 +28,7 @@ st.caption(
     "Every page opens on that demo."
 )
 
+dataset_bar(workspace)
 with st.grid(min_column_width=200, border=True):
     for number, (page, purpose) in enumerate(STEPS.items(), 1):
         with st.container():
@@ -43,10 +45,14 @@ st.page_link(
 if not workspace.host:
     st.subheader("Real photos to try", anchor=False)
     st.caption(CREDIT)
-    show_jobs(workspace, "fetch_xsdd")
+    show_jobs(workspace, None, "fetch_xsdd")
     if st.button("Fetch X-SDD", icon=":material/download:"):
         start_job(
-            workspace, "Fetch X-SDD", "fetch_xsdd", name=workspace.unused_name("dataset", "x-sdd")
+            workspace,
+            None,
+            "Fetch X-SDD",
+            "fetch_xsdd",
+            name=workspace.unused_name("dataset", "x-sdd"),
         )
     weights_notice(workspace, "Training `fast` or fitting a classifier", "dinov2")
 

@@ -1,11 +1,12 @@
 from lab.ui import lessons
+from lab.ui.current import needed_dataset
 from lab.ui.session import start_page
-from lab.ui.widgets import pick_dataset, show_tabs
+from lab.ui.widgets import show_tabs
 
 workspace = start_page(
     "Lessons", "Four things that trip people up, each worked out on the dataset you choose."
 )
-dataset = pick_dataset(workspace)
+dataset = needed_dataset(workspace)
 
 views = {
     "Accuracy hides rare classes": lessons.accuracy_hides,

@@ -1,37 +1,41 @@
 import streamlit as st
 
 from lab.generators.runs import open_run
+from lab.ui.current import dataset_bar, pick_result, show_provenance, stop_without_datasets
 from lab.ui.jobs import active_jobs, show_jobs
+from lab.ui.managing import manage
 from lab.ui.session import friendly, next_step, start_page
-from lab.ui.training import resume_form, runs_table, show_run, training_form, wait_for_run
-from lab.ui.widgets import manage, mark_if_older, pick, pick_dataset
-from lab.workflows.sample import dataset_of
+from lab.ui.training import resume_form, runs_table, show_run, training_form, wait_for_new_run
 
 workspace = start_page(
     "Train", "A generator learns from the training photos alone. It goes on if you close this tab."
 )
 
-training = [job.record.arguments["run"] for job in active_jobs(workspace, "train")]
-with st.expander("New run", not training, icon=":material/add:"), friendly():
-    training_form(pick_dataset(workspace), workspace)
-show_jobs(workspace, "train")
-
-runs = workspace.names("run")
-if training and training[0] not in runs:
-    wait_for_run(training[0], workspace)
-    st.stop()
-if not runs:
-    st.info("No runs yet. One minute at 64 pixels is enough to watch it learn.")
-    st.stop()
+starting = []
+if dataset := dataset_bar(workspace, "run"):
+    jobs = active_jobs(workspace, dataset.item, "train")
+    starting = [job.record.arguments["run"] for job in jobs]
+    with st.expander("New run", not starting, icon=":material/add:"), friendly():
+        training_form(dataset, workspace)
+    show_jobs(workspace, dataset.item, "train")
+    wait_for_new_run(starting, workspace)
+stop_without_datasets(workspace)
 
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    run = open_run(pick("run", runs), workspace)
-    if workspace.owns("run", run.name) and run.record.dataset and run.name not in training:
-        resume_form(run, workspace)
-    manage("run", run.name, workspace)
-mark_if_older(dataset_of(run, workspace), run.record.revision)
-show_run(run.name, workspace, live=run.name in training or run.status == "running")
+    advice = "There is no run here yet. One minute at 64 pixels is enough to watch it learn."
+    if not (item := pick_result("run", workspace, advice)):
+        st.stop()
+    resume = st.container(width="content")
+    manage(item, workspace)
+run = open_run(item.id, workspace)
+dataset = show_provenance(item, run.record.dataset, run.record.revision, workspace)
+has_job = run.name in starting or bool(active_jobs(workspace, item, "train"))
+if dataset and workspace.owns(item) and not has_job:
+    with resume:
+        resume_form(run, dataset, workspace)
+show_jobs(workspace, item, "train")
+show_run(item.id, workspace, live=has_job or run.status == "running")
 
-with st.expander("All runs"):
+with st.expander("All runs on this dataset"):
     runs_table(workspace)
 next_step("generate", "Next: generate defects")

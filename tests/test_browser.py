@@ -10,29 +10,18 @@ from urllib.request import Request, urlopen
 
 import psutil
 import pytest
-from browser import choose, chromium, new_page, samples, settled
+from browser import choose, new_page, samples, settled
 from helpers import ROOT, serving
 from playwright.sync_api import expect
 
 import lab
-from lab.jobs.queue import all_jobs, queue_folder
 
 PAGES = ("Data", "Train", "Generate", "Compare", "Classify", "Lessons")
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
 @pytest.fixture(autouse=True)
-def with_demo(workspace, demo):
+def with_demo(workspace, demo, no_job_outlives_its_test):
     shutil.copytree(demo, workspace.demo)
-    yield
-    for job in all_jobs(queue_folder(workspace)):
-        if job.is_active:
-            psutil.Process(job.record.pid).kill()
 
 
 @pytest.fixture
@@ -81,7 +70,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
         expect(samples(page)).to_have_attribute("src", moved)
 
         page.get_by_role("link", name="Next: does it help?").click()
-        choose(page, "Dataset", "hull")
+        expect(page.get_by_role("combobox", name="Dataset")).to_have_value("hull")
         page.get_by_role("button", name=re.compile("Compare$")).click()
         expect(page.locator(".polar .scatterlayer .trace")).to_have_count(5)
         expect(page.get_by_text("fast against doing nothing")).to_be_visible()
@@ -97,6 +86,7 @@ def test_visitors_are_kept_apart(browser, archive, source, workspace, monkeypatc
             browser, f"{address}/data?key=wrong&dataset=owners-secret", extra_http_headers=headers
         )
         expect(settled(ann).get_by_text("You are a visitor")).to_be_visible()
+        expect(ann.get_by_text("that you asked for, owners-secret, is not here")).to_be_visible()
         expect(ann.get_by_text("Path on this computer")).to_have_count(0)
         upload(ann, archive)
         ann.reload()
@@ -105,7 +95,7 @@ def test_visitors_are_kept_apart(browser, archive, source, workspace, monkeypatc
         bob = settled(new_page(browser, f"{address}/data?dataset=hull"))
         bob.get_by_role("combobox", name="Dataset").click()
         expect(bob.get_by_role("option")).to_have_text(["simulated-coating"])
-        assert "hull" not in bob.inner_text("body")
+        assert "51 photos" not in bob.inner_text("body")
         with pytest.raises(HTTPError, match="413"):
             urlopen(
                 Request(

@@ -34,9 +34,8 @@ def command_line(record: JobRecord) -> str:
     words = ["defect-lab", command, *(options.pop(key) for key in positional)]
     for key, value in options.items():
         words += _option(key, value)
-    return shlex.join(
-        str(word).replace(INPUT, "PHOTOS").replace(OUTPUT, "OUTPUT") for word in words
-    )
+    texts = [str(word).replace(INPUT, "PHOTOS").replace(OUTPUT, "OUTPUT") for word in words]
+    return shlex.join(record.names.get(word, word) for word in texts)
 
 
 def _option(key: str, value: Any) -> list[Any]:

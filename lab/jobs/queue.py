@@ -30,6 +30,8 @@ class JobRecord(Record):
     workflow: str  # a name in the Python API
     arguments: dict[str, Any]
     workspace: Workspace
+    item: str = ""  # the id of what its card belongs to
+    names: dict[str, str] = {}  # of the items whose ids are among the arguments
     pid: int
     born: float  # with the pid, tells the process from a later one of the same number
 
@@ -38,7 +40,9 @@ class JobStatus(Record):
     state: State = "queued"
     fraction: float = 0
     text: str = "Waiting for its turn"
-    result: str = ""  # the name of what it made
+    result: str = ""  # the id of what it made
+    revision: str = ""  # of its item, when it made its download
+    is_empty: bool = False  # It finished, but changed nothing.
 
 
 class Job:
@@ -105,11 +109,19 @@ def submit(
     workflow: str,
     arguments: dict[str, Any],
     uploads: Path | None = None,
+    item: str = "",
 ) -> Job:
     """The folder `uploads` moves into the job, which reads it as INPUT."""
+    arguments = to_jsonable_python(arguments)
     queue = queue_folder(workspace)
     queue.mkdir(parents=True, exist_ok=True)
     with FileLock(queue / ".lock"):
+        for job in jobs_of(workspace) if item and not uploads else ():  # a second click
+            if (job.record.workflow, job.record.arguments) == (
+                workflow,
+                arguments,
+            ) and job.is_active:
+                return job
         if workspace.host:
             _check_quota(workspace, queue)
         for job in [job for job in jobs_of(workspace) if not job.is_active][:-KEPT_JOBS]:
@@ -135,7 +147,9 @@ def submit(
         JobRecord(
             title=title,
             workflow=workflow,
-            arguments=to_jsonable_python(arguments),
+            arguments=arguments,
+            item=item,
+            names={i.id: i.name for i in workspace.all_items() if i.id in str(arguments)},
             workspace=workspace.model_copy(update={"root": workspace.home}),
             pid=process.pid,
             born=process.create_time(),

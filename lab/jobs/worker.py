@@ -16,6 +16,7 @@ from filelock import FileLock
 import lab
 from lab import progress
 from lab.errors import EXPECTED, LabError, StoppedError, explain
+from lab.jobs.outcomes import outcome, revision_of
 from lab.jobs.queue import INPUT, OUTPUT, Job, JobStatus, all_jobs, job_folders
 from lab.sharing import Quota, check_disk
 from lab.storage import lone_file_or
@@ -87,13 +88,18 @@ class Worker:
             self.wait_for_turn()
             threading.Thread(target=self.watch, daemon=True).start()
             self.tell(state="running", text="Starting")
+            item = self.workspace.with_id(self.job.record.item)
+            has_download = "out" in self.job.record.arguments
+            revision = revision_of(item, self.workspace) if item and has_download else ""
             with progress.listening(self.listen):
                 result = self.work()
-            notes = result if isinstance(result, list) else []
-            status = {
+            status: dict[str, Any] = {
                 "state": "finished",
-                "text": " ".join(notes),
-                "result": getattr(result, "name", ""),
+                "text": outcome(result),
+                "result": result.item.id if hasattr(result, "item") else "",
+                "revision": revision,
+                "is_empty": self.job.record.workflow == "add_photos"
+                and not result.record.intake.images,
             }
         except Exception as error:
             if not isinstance(error, EXPECTED):

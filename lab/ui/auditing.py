@@ -1,16 +1,14 @@
 """The Data page's audit: galleries of findings, each with the edit that settles it."""
 
-from collections.abc import Iterable
-from typing import Any
-
 import pandas as pd
 import streamlit as st
 
 from lab.data.audit import audit
-from lab.data.dataset import Dataset, Edit, load_stored
-from lab.ui.session import friendly, text
-from lab.ui.widgets import page_of, picture
-from lab.workflows.datasets import edit_dataset, undo_edit
+from lab.data.dataset import Dataset
+from lab.data.record import Edit
+from lab.ui.editor import Editor
+from lab.ui.session import text
+from lab.ui.widgets import page_of, picture, view_of
 from lab.workspace import Workspace
 
 GALLERIES = {
@@ -27,45 +25,6 @@ GALLERIES = {
     "Blurred": ("blurred", "Much softer than the rest of their class."),
     "Blank": ("blank", "Nearly one flat colour."),
 }
-
-
-class Editor:
-    def __init__(self, dataset: Dataset, workspace: Workspace) -> None:
-        self.dataset, self.workspace = dataset, workspace
-        self.read_only = not workspace.owns("dataset", dataset.name)
-
-    def apply(self, **edit: Any) -> None:
-        with friendly():
-            edit_dataset(self.dataset.name, Edit(**edit), workspace=self.workspace)
-
-    def button(self, title: str, key: str, **edit: Any) -> None:
-        st.button(title, key=key, on_click=self.apply, kwargs=edit, disabled=self.read_only)
-
-    def relabel_box(self, rows: Iterable[int], key: str) -> None:
-        def chosen() -> None:
-            if label := st.session_state[key]:
-                self.apply(action="relabel", rows=tuple(rows), label=label)
-            st.session_state[key] = None
-
-        st.selectbox(
-            "Relabel",
-            self.dataset.classes,
-            None,
-            key=key,
-            on_change=chosen,
-            placeholder="Relabel",
-            label_visibility="collapsed",
-            disabled=self.read_only,
-        )
-
-    def undo(self) -> None:
-        with friendly():
-            undo_edit(self.dataset.name, workspace=self.workspace)
-
-    def undo_button(self) -> None:
-        if edits := self.dataset.record.edits:
-            title = f"Undo: {text(edits[-1])}"
-            st.button(title, on_click=self.undo, icon=":material/undo:", disabled=self.read_only)
 
 
 def show_audit(dataset: Dataset, workspace: Workspace) -> None:
@@ -85,9 +44,7 @@ def show_audit(dataset: Dataset, workspace: Workspace) -> None:
             extra = tables[view].index[tables[view].duplicated("set")].tolist()
             editor.button(
                 f"Keep one of each; exclude {len(extra):,}",
-                "exclude-extra",
-                action="exclude",
-                rows=extra,
+                Edit(action="exclude", rows=tuple(extra)),
             )
         _cards(editor, tables[view], view)
     else:
@@ -96,65 +53,43 @@ def show_audit(dataset: Dataset, workspace: Workspace) -> None:
 
 
 def _cards(editor: Editor, rows: pd.DataFrame, key: str) -> None:
-    shown = rows.iloc[page_of(len(rows), 12, key)]
+    shown, classes = rows.iloc[page_of(len(rows), 12, key)], editor.dataset.classes
+    columns = (shown.index.tolist(), shown.label, shown.suggestion, editor.dataset.stored(shown))
     with st.container(horizontal=True):
-        for number, row in shown.to_dict("index").items():
+        for row, label, suggestion, stored in zip(*columns, strict=True):
             with st.container(border=True, width=190):
-                picture(
-                    load_stored(editor.dataset.file(row["file"])),
-                    f"{row['label']} · {row['source'].rpartition('/')[2][:30]}",
-                )
-                if (
-                    row["suggestion"] in editor.dataset.classes
-                    and row["suggestion"] != row["label"]
-                ):
-                    editor.button(
-                        f"Make it {text(row['suggestion'])}",
-                        f"accept-{number}",
-                        action="relabel",
-                        rows=[number],
-                        label=row["suggestion"],
-                    )
-                editor.relabel_box([number], f"relabel-{number}")
-                editor.button("Exclude", f"exclude-{number}", action="exclude", rows=[number])
+                picture(view_of(stored), f"{label} · {stored.source.rpartition('/')[2][:30]}")
+                if suggestion in classes and suggestion != label:
+                    edit = Edit(action="relabel", rows=(row,), label=suggestion)
+                    editor.button(f"Make it {text(suggestion)}", edit)
+                editor.relabel_box([row])
+                editor.button("Exclude", Edit(action="exclude", rows=(row,)))
 
 
 def _classes(editor: Editor, similar: list[list[str]], thin: list[str]) -> None:
     dataset = editor.dataset
     for kept, other in ((names[0], other) for names in similar for other in names[1:]):
-        editor.button(
-            f"Merge “{text(other)}” into “{text(kept)}”",
-            f"merge-{other}",
-            action="rename",
-            old=other,
-            label=kept,
-        )
+        edit = Edit(action="rename", old=other, label=kept)
+        editor.button(f"Merge “{text(other)}” into “{text(kept)}”", edit)
     if thin:
         st.warning(
             f"Too small to judge: {text(', '.join(thin))}. "
             "More specimens help more than any generator."
         )
+    key = f"{dataset.id}-{dataset.revision}"  # Both boxes empty after each edit.
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        old = st.selectbox("Class", dataset.classes, key="rename-from", width=260)
+        old = st.selectbox("Class", dataset.classes, None, key=f"rename-from-{key}", width=260)
         new = st.selectbox(
             "New name, or a class to merge into",
             dataset.classes,
             None,
             accept_new_options=True,
-            key="rename-to",
+            key=f"rename-to-{key}",
             width=300,
         )
-        if new and new != old:
-            editor.button(
-                "Merge" if new in dataset.classes else "Rename",
-                "rename",
-                action="rename",
-                old=old,
-                label=new,
-            )
-        editor.button(
-            "Exclude this class",
-            "exclude-class",
-            action="exclude",
-            rows=dataset.table.index[dataset.table.label == old].tolist(),
-        )
+        if old and new and new != old:
+            title = "Merge" if new.strip() in dataset.classes else "Rename"
+            editor.button(title, Edit(action="rename", old=old, label=new))
+        if old:
+            rows = tuple(dataset.table.index[dataset.table.label == old])
+            editor.button("Exclude this class", Edit(action="exclude", rows=rows))

@@ -5,18 +5,18 @@ import streamlit as st
 from PIL import Image
 
 from lab.charts.counts import class_counts
-from lab.data.dataset import Dataset, load_stored
+from lab.data.dataset import Dataset
 from lab.data.photos import square
 from lab.data.split import DEFAULT_SPLIT
 from lab.ui.importing import show_set_aside
 from lab.ui.session import friendly, text
-from lab.ui.widgets import chart, gallery, page_of, picture
-from lab.workflows.datasets import resplit
+from lab.ui.widgets import chart, gallery, page_of, picture, view_of
+from lab.workflows.editing import resplit
 from lab.workspace import Workspace
 
 
 def images_of(dataset: Dataset, rows: pd.DataFrame) -> list[Image.Image]:
-    return [load_stored(dataset.file(file)) for file in rows.file]
+    return [view_of(stored) for stored in dataset.stored(rows)]
 
 
 def overview(dataset: Dataset, workspace: Workspace) -> None:
@@ -49,7 +49,7 @@ def _resized(image: Image.Image) -> None:
     }
     stored, *others = st.columns(4)
     with stored:
-        picture(image, f"As stored, {image.width}×{image.height}")
+        picture(image, f"The working copy, {image.width}×{image.height}")
     for column, (side, use) in zip(others, uses.items(), strict=True):
         with column:
             picture(
@@ -64,15 +64,15 @@ def specimens(dataset: Dataset, workspace: Workspace) -> None:
         "Otherwise a test would ask about photos it has as good as seen."
     )
     st.dataframe(dataset.counts.rename_axis(index="Class", columns=None), width="content")
-    if workspace.owns("dataset", dataset.name):
+    if workspace.owns(dataset.item):
         with st.expander("Split again"), friendly():
             st.caption(
                 "Runs trained on the present split can then be sampled, but no longer compared."
             )
             split = st.text_input("Train/val/test", DEFAULT_SPLIT, width=180)
             seed = st.number_input("Seed", 0, 2**31 - 1, dataset.record.seed, width=180)
-            if st.button("Split"):
-                resplit(dataset.name, split=split, seed=seed, workspace=workspace)
+            if st.button("Split", f"split-{dataset.id}"):
+                resplit(dataset.id, split=split, seed=seed, workspace=workspace)
                 st.rerun()
     sizes = dataset.table.group.value_counts()
     sizes = sizes[sizes > 1]

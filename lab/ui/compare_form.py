@@ -11,6 +11,7 @@ from lab.data.dataset import Dataset
 from lab.evaluation.comparison import CompareSettings
 from lab.generators import GENERATORS
 from lab.jobs.queue import OUTPUT
+from lab.storage import fingerprint
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.widgets import budget_choice, geometric_choice
 from lab.workflows.compare_plan import (
@@ -29,9 +30,9 @@ MODES = {
 
 
 def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
-    runs: dict[str, list[str]] = {}
+    runs: dict[str, dict[str, str]] = {}  # model: names by id
     for run in fitting_runs(dataset, workspace):
-        runs.setdefault(run.record.settings.model, []).append(run.name)
+        runs.setdefault(run.record.settings.model, {})[run.item.id] = run.name
     methods = [
         *AUGMENTERS.names(),
         *(method for model in GENERATORS.names() for method in model_methods(model)),
@@ -44,7 +45,9 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
     with st.container(horizontal=True):
         mode = st.selectbox("Mode", list(MODES), format_func=MODES.__getitem__, width=360)
         chosen = [
-            st.selectbox(f"Run of {model}", runs[model], width=300)
+            st.selectbox(
+                f"Run of {model}", runs[model], format_func=runs[model].__getitem__, width=300
+            )
             for model in models_in(tuple(augmenters))
             if model in runs
         ]
@@ -79,7 +82,12 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
         weights_notice(workspace, "Every classifier but `dcnn` and the `scratch` ones")
     seconds = estimate_seconds(dataset, *resolve(dataset, CompareSettings(**options), workspace))
     with st.container(horizontal=True, vertical_alignment="center"):
-        clicked = st.button("Compare", type="primary", icon=":material/play_arrow:")
+        clicked = st.button(
+            "Compare",
+            f"compare-{fingerprint([dataset.id], chosen)}",
+            type="primary",
+            icon=":material/play_arrow:",
+        )
         wait = (
             f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{round(seconds, -1):.0f} seconds"
         )
@@ -87,9 +95,10 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
     if clicked:
         start_job(
             workspace,
+            dataset.item,
             f"Compare on {dataset.name}",
             "compare",
-            dataset=dataset.name,
+            dataset=dataset.id,
             **options,
             **cluster,
         )
@@ -98,20 +107,21 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
 def experiment_form(dataset: Dataset, workspace: Workspace) -> None:
     from lab.workflows.experiments import EXPERIMENTS
 
-    show_jobs(workspace, "run_experiment")
+    show_jobs(workspace, dataset.item, "run_experiment", dataset.revision)
     budget = budget_choice(0.5, 500, "experiment")
     st.caption("For each model that is trained. Each experiment ends in a report to download.")
     for name, experiment in EXPERIMENTS.items():
         with st.container(horizontal=True, vertical_alignment="center"):
-            clicked = st.button("Run", key=f"experiment-{name}")
+            clicked = st.button("Run", key=f"experiment-{dataset.id}-{name}")
             st.markdown(experiment.__doc__)
         if clicked:
             start_job(
                 workspace,
+                dataset.item,
                 f"Experiment: {name}",
                 "run_experiment",
                 experiment=name,
-                dataset=dataset.name,
+                dataset=dataset.id,
                 out=OUTPUT,
                 **budget,
             )

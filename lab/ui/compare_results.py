@@ -17,14 +17,17 @@ from lab.charts.scores import (
     radar,
     roc_curves,
 )
-from lab.data.dataset import dataset_behind, load_stored
+from lab.data.dataset import dataset_behind
 from lab.data.montage import GAP
+from lab.data.originals import load_stored
 from lab.evaluation.comparison import Comparison, Projection
 from lab.evaluation.projection import Projector
 from lab.evaluation.scores import SCORE_NAMES
+from lab.items import Item
+from lab.ui.current import show_provenance
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import public, text
-from lab.ui.widgets import chart, gallery, mark_if_older, show_tabs
+from lab.ui.widgets import chart, gallery, show_tabs
 from lab.workflows.compare import DOWNLOADS
 from lab.workflows.maps import SHEET_COLUMNS, THUMBNAIL_SIDE, MapFeatures
 from lab.workspace import Workspace
@@ -32,29 +35,28 @@ from lab.workspace import Workspace
 TITLES = SCORE_NAMES | {
     "f1_low": "F1, at least",
     "f1_high": "F1, at most",
+    "val_macro_f1": "F1, validation",
+    "test_macro_f1": "F1, test",
     "vs_none": "Against nothing",
     "vs_geometric": "Against geometric",
 }
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
-def _opened(folder: Path, changed: tuple[int, ...]) -> Comparison:
-    return Comparison(folder)
+def _opened(item: Item, changed: tuple[int, ...]) -> Comparison:
+    return Comparison(item.folder)
 
 
-def open_comparison(folder: Path) -> Comparison:
-    return _opened(
-        folder, tuple(file.stat().st_mtime_ns for file in folder.glob("cells/[!.]*.json"))
-    )
+def open_comparison(item: Item) -> Comparison:
+    cells = item.folder.glob("cells/[!.]*.json")
+    return _opened(item, tuple(file.stat().st_mtime_ns for file in cells))
 
 
 @st.fragment(run_every=2)
-def growing_grid(workspace: Workspace) -> None:
-    """The cells of the newest comparison, as they finish."""
-    if names := [
-        name for name in workspace.names("comparison") if workspace.owns("comparison", name)
-    ]:
-        comparison = open_comparison(workspace.find("comparison", names[0]))
+def growing_grid(dataset: str, workspace: Workspace) -> None:
+    """The cells of the dataset's newest comparison, as they finish."""
+    for item in workspace.items("comparison", dataset)[:1]:
+        comparison = open_comparison(item)
         if 0 < len(comparison.probabilities) < len(comparison.arms):
             st.caption(
                 f"Macro-F1 so far: {len(comparison.probabilities)} of {len(comparison.arms)} cells"
@@ -63,29 +65,33 @@ def growing_grid(workspace: Workspace) -> None:
 
 
 def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
-    record, results = comparison.record, comparison.results
-    mark_if_older(dataset_behind(record.dataset, comparison.folder, workspace), record.revision)
+    record, results, item = comparison.record, comparison.results, comparison.item
+    dataset = show_provenance(item, record.dataset, record.revision, workspace)
     if len(comparison.probabilities) < len(comparison.arms):
         with st.container(horizontal=True, vertical_alignment="center"):
             st.caption(
                 f"{len(comparison.probabilities)} of {len(comparison.arms)} cells are finished.",
                 width="content",
             )
-            if workspace.owns("comparison", comparison.name) and st.button("Resume"):
+            if dataset and workspace.owns(item) and st.button("Resume", f"resume-{item.id}"):
                 start_job(
                     workspace,
-                    f"Compare on {record.dataset}",
+                    dataset.item,
+                    f"Compare on {dataset.name}",
                     "compare",
-                    dataset=record.dataset,
+                    dataset=dataset.id,
                     **record.settings.model_dump(exclude_defaults=True),
                 )
     for line in comparison.caveats():
         st.warning(public(line))
     if results.empty:
         return
+    st.markdown(f"**{text(comparison.recommendation())}**")
     st.markdown("\n".join(f"- {text(line)}" for line in comparison.verdicts()))
     st.caption(text(comparison.method()), help=text(" ".join(comparison.notes)) or None)
-    classifier = st.selectbox("Classifier", results.classifier.unique(), width=300)
+    names = results.classifier.unique().tolist()
+    best = names.index(comparison.selection.best[1])
+    classifier = st.selectbox("Classifier", names, best, key=f"classifier-{item.id}", width=300)
     views = {
         "Scores": _scores,
         "Confusion": _confusion,
@@ -133,12 +139,7 @@ def _by_class(comparison: Comparison, classifier: str, workspace: Workspace) -> 
     table = comparison.by_class[comparison.by_class.classifier == classifier]
     chart(class_bars(table), "auc")
     name = st.selectbox("Augmenter", _augmenters(comparison, classifier), width=300)
-    chart(
-        roc_curves(
-            comparison.truth, comparison.probabilities[name, classifier][0], comparison.classes
-        ),
-        "roc",
-    )
+    chart(roc_curves(*comparison.pooled((name, classifier)), comparison.classes), "roc")
     st.dataframe(
         table[table.augmenter == name].iloc[:, 2:].rename(columns=TITLES).round(3), hide_index=True
     )
@@ -152,7 +153,7 @@ def _learning(comparison: Comparison, classifier: str, workspace: Workspace) -> 
 
 
 def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
-    show_jobs(workspace, "map_comparison")
+    show_jobs(workspace, comparison.item, "map_comparison")
     names = _augmenters(comparison, classifier)
     with st.container(horizontal=True):
         name = st.selectbox("After balancing by", names, len(names) - 1, width=260)
@@ -167,32 +168,34 @@ def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
     ):
         with column:
             st.markdown(f"**{title}**")
-            file = comparison.projection_file(augmenter, projector, features)
-            if comparison.projection(augmenter, projector, features):
-                _selectable_map(comparison, file, title, workspace)
-            elif not workspace.owns("comparison", comparison.name):
+            choice = (augmenter, projector, features)
+            key = f"{title}-{comparison.item.id}-{'-'.join(choice)}"
+            if projection := comparison.projection(*choice):
+                sheet = comparison.projection_file(*choice).with_suffix(".jpg")
+                _selectable_map(comparison, projection, sheet, key, workspace)
+            elif not workspace.owns(comparison.item):
                 st.info("This map was not made. Run a comparison of your own to draw it.")
-            elif st.button("Draw this map", key=f"draw-{title}"):
+            elif st.button("Draw this map", key=f"draw-{key}"):
                 options = {"augmenter": augmenter, "projector": projector, "features": features}
                 start_job(
                     workspace,
+                    comparison.item,
                     f"{projector} of {augmenter}",
                     "map_comparison",
-                    comparison=comparison.name,
+                    comparison=comparison.item.id,
                     **options,
                 )
 
 
-def _selectable_map(comparison: Comparison, file: Path, key: str, workspace: Workspace) -> None:
-    projection = Projection.read(file)
-    event = chart(
-        photo_map(projection, comparison.classes), f"map-{key}-{file.stem}", on_select="rerun"
-    )
+def _selectable_map(
+    comparison: Comparison, projection: Projection, file: Path, key: str, workspace: Workspace
+) -> None:
+    event = chart(photo_map(projection, comparison.classes), f"map-{key}", on_select="rerun")
     rows = [int(np.ravel(point["customdata"])[0]) for point in event.selection.points][:16]
-    if rows and not dataset_behind(comparison.record.dataset, comparison.folder, workspace):
+    if rows and not dataset_behind(comparison.item, workspace):
         st.caption("The photos of this dataset are not available here.")
     elif rows:
-        sheet, pitch = np.asarray(load_stored(file.with_suffix(".jpg"))), THUMBNAIL_SIDE + GAP
+        sheet, pitch = np.asarray(load_stored(file)), THUMBNAIL_SIDE + GAP
         corners = [pitch * np.array(divmod(row, SHEET_COLUMNS)) for row in rows]
         gallery(
             [sheet[y : y + THUMBNAIL_SIDE, x : x + THUMBNAIL_SIDE] for y, x in corners],
@@ -209,21 +212,27 @@ def _keep(comparison: Comparison, classifier: str, workspace: Workspace) -> None
             st.download_button(
                 name, partial(make, comparison), name, icon=":material/download:", on_click="ignore"
             )
-    show_jobs(workspace, "save_cell")
+    if not dataset_behind(comparison.item, workspace):
+        return
+    show_jobs(workspace, comparison.item, "save_cell")
+    names, best = _augmenters(comparison, classifier), comparison.selection.best[0]
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        augmenter = st.selectbox("Trained with", _augmenters(comparison, classifier), width=260)
+        augmenter = st.selectbox(
+            "Trained with", names, names.index(best) if best in names else 0, width=260
+        )
         name = st.text_input(
             "Name",
             workspace.unused_name("classifier", f"{comparison.record.dataset}-{classifier}"),
             width=300,
         )
-        clicked = st.button("Save as a classifier")
+        clicked = st.button("Save as a classifier", f"save-{comparison.item.id}")
     if clicked:
         start_job(
             workspace,
+            comparison.item,
             f"Save {name}",
             "save_cell",
-            comparison=comparison.name,
+            comparison=comparison.item.id,
             augmenter=augmenter,
             classifier=classifier,
             name=name,

@@ -10,11 +10,21 @@ import streamlit as st
 from lab.data.dataset import Dataset
 from lab.data.layouts import Layout
 from lab.data.layouts.listing import Listing
+from lab.items import Item
 from lab.jobs.queue import INPUT
-from lab.ui.jobs import start_job
+from lab.ui.editor import Editor
+from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import friendly, text
-from lab.ui.uploads import Source, choose_source, limits_for, reset_source, stage, upload_limit
-from lab.workflows.datasets import preview_layout
+from lab.ui.uploads import (
+    Source,
+    choose_source,
+    limits_for,
+    reset_source,
+    source_round,
+    stage,
+    upload_limit,
+)
+from lab.workflows.importing import preview_layout
 from lab.workspace import Workspace
 
 LAYOUT_NAMES = {
@@ -36,7 +46,7 @@ def _preview(source: Path, options: dict[str, Any], workspace_json: str) -> List
 
 def _confirmed_layout(source: Source, workspace: Workspace, key: str) -> dict[str, Any] | None:
     """Show how the source reads, and let the user change that. None if it does not read."""
-    summary = st.container()
+    summary, key = st.container(), f"{key}-{source_round(key)}"  # No choice outlives its source.
     with st.expander("Change the layout"):
         layout = st.selectbox(
             "Layout", get_args(Layout), format_func=LAYOUT_NAMES.__getitem__, key=f"{key}-layout"
@@ -80,18 +90,37 @@ def show_set_aside(set_aside: dict[str, str]) -> None:
 
 
 def _submit(
-    workspace: Workspace, title: str, workflow: str, source: Source, key: str, **arguments: Any
+    workspace: Workspace,
+    item: Item | None,
+    title: str,
+    workflow: str,
+    source: Source,
+    key: str,
+    **arguments: Any,
 ) -> None:
     reset_source(key)
     place = INPUT if source.uploads else source.path
     start_job(
         workspace,
+        item,
         title,
         workflow,
         source.uploads,
         source=place,
         limits=limits_for(workspace),
         **arguments,
+    )
+
+
+def _link_choice(source: Source, key: str) -> bool:
+    return (
+        not source.uploads
+        and source.path.is_dir()
+        and st.checkbox(
+            "Leave the photos in place",
+            key=f"{key}-link",
+            help="It saves room. The lab then needs those files where they are, unchanged.",
+        )
     )
 
 
@@ -104,41 +133,53 @@ def import_form(workspace: Workspace) -> None:
             "Name", workspace.unused_name("dataset", source.name), width=260
         ).strip()
         split = st.text_input("Train/val/test", placeholder="Yours, or 70/15/15", width=180)
+        link = _link_choice(source, "import")
         clicked = st.button("Import", type="primary")
     if clicked:
         workspace.vacant("dataset", name)
         _submit(
             workspace,
+            None,
             f"Import {name}",
             "import_dataset",
             source,
             "import",
             name=name,
             split=split or None,
+            link=link,
             **options,
         )
 
 
 def add_form(dataset: Dataset, workspace: Workspace) -> None:
-    workspace.writable("dataset", dataset.name)
+    workspace.writable("dataset", dataset.id)
+    key = f"add-{dataset.id}"
+    show_jobs(workspace, dataset.item, "add_photos")
+    if any(change.action == "add" for change in dataset.record.history[-1:]):
+        Editor(dataset, workspace).undo_button()
     label = st.selectbox(
         "Class",
         dataset.classes,
         None,
+        key=f"{key}-class-{source_round(key)}",  # It empties with the uploader.
         placeholder="Read it from the files",
         accept_new_options=True,
         width=420,
     )
-    if not (source := choose_source(workspace, "add")):
+    if not (source := choose_source(workspace, key)):
         return
-    options = {"label": label} if label else _confirmed_layout(source, workspace, "add")
-    if options and st.button("Add", type="primary"):
+    if not (options := {"label": label} if label else _confirmed_layout(source, workspace, key)):
+        return
+    link = _link_choice(source, key)
+    if st.button("Add", f"{key}-go", type="primary"):
         _submit(
             workspace,
+            dataset.item,
             f"Add photos to {dataset.name}",
             "add_photos",
             source,
-            "add",
-            dataset=dataset.name,
+            key,
+            dataset=dataset.id,
+            link=link,
             **options,
         )

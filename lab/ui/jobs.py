@@ -6,43 +6,67 @@ from typing import Any
 import streamlit as st
 
 from lab.features.weights import ESSENTIAL, local_weights
+from lab.items import Item
 from lab.jobs.commands import command_line
 from lab.jobs.queue import Job, jobs_of, submit
-from lab.ui.session import friendly, public, text
-from lab.ui.widgets import select_later
+from lab.ui import address
+from lab.ui.current import open_item
+from lab.ui.session import action, friendly, public, text
 from lab.workspace import Workspace
 
-MAKES = {
-    **dict.fromkeys(("import_dataset", "fetch_xsdd"), "dataset"),
-    **dict.fromkeys(("fit", "save_cell"), "classifier"),
-    "compare": "comparison",
+BADGES = {
+    "finished": ":green-badge[Done]",
+    "stopped": ":gray-badge[Stopped]",
+    "failed": ":red-badge[Failed]",
 }
+
+
+def _awaited() -> set[Path]:
+    """The jobs that this tab started. It alone turns to what they make."""
+    return st.session_state.setdefault("_awaited", set())
 
 
 def start_job(
     workspace: Workspace,
+    item: Item | None,
     title: str,
     workflow: str,
     uploads: Path | None = None,
     /,
     **arguments: Any,
 ) -> None:
+    """Its card belongs to `item`. Name items by id: the job may start much later."""
     with friendly():
-        submit(workspace, title, workflow, arguments, uploads)
+        job = submit(workspace, title, workflow, arguments, uploads, item.id if item else "")
+        _awaited().add(job.folder)
         st.rerun()
 
 
-def active_jobs(workspace: Workspace, *workflows: str) -> list[Job]:
-    return [job for job in jobs_of(workspace) if job.record.workflow in workflows and job.is_active]
+def _jobs(workspace: Workspace, item: Item | None, workflow: str) -> list[Job]:
+    wanted = (item.id if item else "", workflow)
+    return [job for job in jobs_of(workspace) if (job.record.item, job.record.workflow) == wanted]
 
 
-def show_jobs(workspace: Workspace, *workflows: str) -> None:
-    """Those under way, and the latest that ended. The page reruns whenever one ends."""
-    jobs = [job for job in jobs_of(workspace) if job.record.workflow in workflows]
+def active_jobs(workspace: Workspace, item: Item, workflow: str) -> list[Job]:
+    return [job for job in _jobs(workspace, item, workflow) if job.is_active]
+
+
+def show_jobs(workspace: Workspace, item: Item | None, workflow: str, revision: str = "") -> None:
+    """Those under way, and the latest that ended. The page reruns whenever one ends.
+
+    A download is offered only while the item has the `revision` that it was made from.
+    """
+    jobs = _jobs(workspace, item, workflow)
     active = [job for job in jobs if job.is_active]
+    ended = [job for job in jobs if job not in active]
+    for job in (job for job in ended if job.folder in _awaited()):
+        _awaited().remove(job.folder)
+        if made := workspace.with_id(job.status.result):
+            open_item(made, workspace)
+            st.rerun()
     with st.container():  # One slot whatever it holds, so that what follows keeps its place.
-        for job in [job for job in jobs if job not in active][-1:]:
-            _ended(job)
+        if ended:
+            _ended(ended, revision, workspace)
         if active:
             _under_way(active)
 
@@ -52,47 +76,50 @@ def _under_way(jobs: list[Job]) -> None:
     for job in jobs:
         status = job.status
         if status.state not in ("queued", "running"):
-            if status.result and job.record.workflow in MAKES:
-                select_later(MAKES[job.record.workflow], status.result)
             st.rerun()
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.progress(status.fraction, f"**{text(job.record.title)}** · {public(status.text)}")
             st.button(
-                "Stop", key=f"stop-{job.folder.name}", on_click=job.stop, icon=":material/stop:"
+                "Stop", f"stop-{job.folder.name}", on_click=action(job.stop), icon=":material/stop:"
             )
             _command(job)
 
 
-def _ended(job: Job) -> None:
-    status = job.status
-    badge = {"finished": ":green-badge[Done]", "stopped": ":gray-badge[Stopped]"}.get(
-        status.state, ":red-badge[Failed]"
-    )
+def _ended(jobs: list[Job], revision: str, workspace: Workspace) -> None:
+    job, status = jobs[-1], jobs[-1].status
+    made = workspace.with_id(status.result) if status.result else None
+    if status.result and not made:
+        return
+    badge, outcome = BADGES[status.state], status.text.removeprefix("Stopped.")
+    has_download = status.state == "finished" and job.archive.exists()
+    if status.is_empty:
+        badge = ":orange-badge[No change]"
+    elif has_download and status.revision != revision:
+        badge, has_download = ":gray-badge[Out of date]", False
+        outcome = "It was made before the latest change. Make it again."
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.markdown(
-            f"{badge} **{text(job.record.title)}** {public(status.text.removeprefix('Stopped.'))}",
-            width="stretch",
-        )
-        if status.state == "finished" and job.archive.exists():
-            name = f"{job.record.workflow}.zip"
+        st.markdown(f"{badge} **{text(job.record.title)}** {public(outcome)}", width="stretch")
+        if has_download:
             st.download_button(
                 "Download",
                 job.archive.read_bytes,
-                name,
+                f"{job.record.workflow}.zip",
                 key=f"get-{job.folder.name}",
                 type="primary",
                 on_click="ignore",
             )
+        if made and address.get(made.kind) not in (None, made.id):
+            st.button("Open", f"open-{job.folder.name}", on_click=open_item, args=(made, workspace))
         _command(job)
         st.button(
-            "Clear", key=f"clear-{job.folder.name}", on_click=_clear, args=[job], type="tertiary"
+            "Clear", f"clear-{job.folder.name}", on_click=_clear, args=[jobs], type="tertiary"
         )
 
 
-def _clear(job: Job) -> None:
-    for older in jobs_of(job.record.workspace):
-        if older.record.workflow == job.record.workflow and not older.is_active:
-            older.dismiss()
+def _clear(jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.folder.exists():
+            job.dismiss()
 
 
 def _command(job: Job) -> None:
@@ -106,7 +133,7 @@ def offer_weights(workspace: Workspace, key: str) -> None:
     elif st.button(
         "Fetch the pretrained weights (135 MB)", key=f"weights-{key}", icon=":material/download:"
     ):
-        start_job(workspace, "Fetch pretrained weights", "fetch_weights", names=ESSENTIAL)
+        start_job(workspace, None, "Fetch pretrained weights", "fetch_weights", names=ESSENTIAL)
 
 
 def weights_notice(workspace: Workspace, what: str, name: str = "resnet18") -> bool:
@@ -117,5 +144,5 @@ def weights_notice(workspace: Workspace, what: str, name: str = "resnet18") -> b
         f"{what} needs pretrained weights, which are not on this machine yet. They download once."
     )
     offer_weights(workspace, what)
-    show_jobs(workspace, "fetch_weights")
+    show_jobs(workspace, None, "fetch_weights")
     return False

@@ -9,11 +9,12 @@ from lab.data.montage import montage
 from lab.data.variation_settings import Geometric
 from lab.generators.screen import COPY_CORRELATION
 from lab.sharing import check_disk
+from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import next_step, text
-from lab.ui.widgets import picture, select_later
+from lab.ui.widgets import picture
 from lab.workflows.compare_plan import fitting_runs
-from lab.workflows.datasets import make_long_tailed
+from lab.workflows.editing import make_long_tailed
 from lab.workflows.lessons import scores_at_random, scores_by_specimen
 from lab.workflows.studio import Studio
 from lab.workspace import Workspace
@@ -62,8 +63,8 @@ def random_split_flatters(dataset: Dataset, workspace: Workspace) -> None:
 
 
 def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
-    label = dataset.classes.index(name := st.selectbox("Class", dataset.classes, width=420))
     photos = dataset.sample(30)
+    label = photos.classes.index(name := st.selectbox("Class", photos.classes, width=420))
     blends = photos.holding(Smote(photos, Geometric()).make(label, 6, np.random.default_rng(0)))
     st.markdown("Training photos:")
     picture(montage([photos.of_class(label).at_most(6).pixels(128)], 6), width=900)
@@ -76,7 +77,7 @@ def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
         "A **VAE** is scored pixel by pixel. "
         "Unsure where a fine mark goes, it does best by painting the average: blur."
     )
-    show_jobs(workspace, "train")
+    show_jobs(workspace, dataset.item, "train")
     runs = [
         run
         for run in fitting_runs(dataset, workspace)
@@ -87,13 +88,14 @@ def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
             montage([Studio(runs[0], workspace).grid(runs[0].record.classes.index(name), 0)[:6]]),
             width=900,
         )
-    elif st.button("Train a VAE for 20 seconds"):
+    elif st.button("Train a VAE for 20 seconds", f"vae-{dataset.id}"):
         run = workspace.unused_name("run", f"{dataset.name}-vae")
         start_job(
             workspace,
+            dataset.item,
             f"Train {run}",
             "train",
-            dataset=dataset.name,
+            dataset=dataset.id,
             run=run,
             model="vae",
             size=64,
@@ -107,7 +109,7 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
         return
     with st.container(horizontal=True):
         run = runs[st.selectbox("Run", list(runs), width=300)]
-        label = run.record.classes.index(st.selectbox("Class", dataset.classes, width=300))
+        label = run.record.classes.index(st.selectbox("Class", dataset.training_classes, width=300))
     studio = Studio(run, workspace)
     images = studio.grid(label, 0)
     if nearest := studio.nearest_photos(images, label):
@@ -130,9 +132,9 @@ def long_tail(dataset: Dataset, workspace: Workspace) -> None:
     )
     rarest = st.slider("Training photos in the rarest class", 1, 50, 3, width=420)
     name = workspace.unused_name("dataset", f"{dataset.name}-tail")
-    if st.button(f"Make {text(name)}", type="primary"):
+    if st.button(f"Make {text(name)}", f"tail-{dataset.id}-{name}", type="primary"):
         if workspace.host:
             check_disk([workspace.home, dataset.folder / "photos"])
-        make_long_tailed(dataset.name, name, rarest=rarest, workspace=workspace)
-        select_later("dataset", name)
+        made = make_long_tailed(dataset.id, name, rarest=rarest, workspace=workspace)
+        open_item(made.item, workspace)
         st.rerun()

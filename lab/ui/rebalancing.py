@@ -11,6 +11,7 @@ from lab.charts.counts import class_counts
 from lab.data.dataset import Dataset
 from lab.data.variation_settings import Geometric
 from lab.jobs.queue import OUTPUT
+from lab.storage import fingerprint
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import next_step, text
 from lab.ui.widgets import chart, gallery, geometric_choice
@@ -21,8 +22,12 @@ from lab.workspace import Workspace
 PREVIEWED = 5
 
 
+def _training_counts(dataset: Dataset) -> pd.Series:
+    return dataset.counts.train[list(dataset.training_classes)]
+
+
 def _targets(dataset: Dataset) -> Targets:
-    counts = dataset.counts.train
+    counts = _training_counts(dataset)
     ways = ["As the largest class", "A fixed count", "Class by class"]
     way = st.segmented_control("Photos a class", ways, default=ways[0], required=True)
     if way == "Class by class":
@@ -39,7 +44,7 @@ def _targets(dataset: Dataset) -> Targets:
         if way != ways[0]
         else None
     )
-    only = st.multiselect("Only these classes", dataset.classes, placeholder="All")
+    only = st.multiselect("Only these classes", dataset.training_classes, placeholder="All")
     return Targets(
         count=count,
         only=tuple(only) or None,
@@ -71,6 +76,9 @@ def _preview(
 
 
 def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
+    if not dataset.training_classes:
+        st.info("No training photo is left. Split the dataset again.")
+        return
     runs = fitting_runs(dataset, workspace)
     models = dict.fromkeys(run.record.settings.model for run in runs)
     methods = [
@@ -83,42 +91,45 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
         if method in AUGMENTERS.names():
             st.caption(AUGMENTERS[method].summary)
         else:
-            own = [r.name for r in runs if method in model_methods(r.record.settings.model)]
-            run = st.selectbox("Run", own)
+            own = {r.item.id: r for r in runs if method in model_methods(r.record.settings.model)}
+            run = st.selectbox("Run", own, format_func=lambda chosen: own[chosen].name)
         if not runs:
             next_step("train", "Train a generator for more methods")
         geometric = (
             geometric_choice("rebalance-operations") if "geometric" in method else Geometric()
         )
         targets = _targets(dataset)
-        if st.button("Build the rebalanced set", type="primary"):
+        if st.button(
+            "Build the rebalanced set", f"build-{dataset.id}-{method}-{run}", type="primary"
+        ):
             options = {"method": method, "run": run, "targets": targets, "geometric": geometric}
             start_job(
                 workspace,
+                dataset.item,
                 f"Rebalance {dataset.name} by {method}",
                 "rebalance",
-                dataset=dataset.name,
+                dataset=dataset.id,
                 out=OUTPUT,
                 **options,
             )
     with right:
-        show_jobs(workspace, "rebalance")
-        real = dataset.counts.train
-        wanted = targets.resolve(dataset.classes, real.to_numpy())
+        show_jobs(workspace, dataset.item, "rebalance", dataset.revision)
+        real = _training_counts(dataset)
+        wanted = targets.resolve(dataset.training_classes, real.to_numpy())
         after = np.where(
             parse_method(method).tops_up(real.to_numpy()), wanted, real.clip(upper=wanted)
         )
         kept = real.clip(upper=after)
         chart(class_counts(pd.DataFrame({"real": kept, "added": after - kept})), "after")
-        label = dataset.classes.index(
-            st.selectbox("Preview", dataset.classes, int(real.argmin()), width=420)
+        label = dataset.training_classes.index(
+            st.selectbox("Preview", dataset.training_classes, int(real.argmin()), width=420)
         )
         st.caption("Real")
         gallery([photo.load() for photo in dataset.sample(PREVIEWED).of_class(label).photos])
         made, notes = _preview(
             dataset,
             workspace,
-            f"{workspace.home}{dataset.folder}{dataset.revision}",
+            fingerprint([dataset.id, dataset.revision], [r.revision for r in runs]),
             method,
             run,
             geometric.model_dump_json(),

@@ -17,6 +17,7 @@ from streamlit import config
 
 from lab.errors import EXPECTED
 from lab.sharing import Quota, expire_visitors, is_owner_secret, owner_secret
+from lab.trash import Trash
 from lab.workflows.demo import demo_samples, install_demo
 from lab.workspace import DEFAULT
 
@@ -65,6 +66,8 @@ def _upkeep() -> None:
     while True:
         with suppress(*EXPECTED):
             expire_visitors(DEFAULT)
+            for home in (DEFAULT.home, *DEFAULT.home.glob("visitors/*")):
+                Trash(home).expire()
         time.sleep(UPKEEP_SECONDS)
 
 

@@ -3,16 +3,20 @@
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 import streamlit as st
 
 from lab.errors import EXPECTED, WeightsMissingError, explain
 from lab.sharing import Quota, is_owner_secret, visitor_workspace
+from lab.ui import address
 from lab.ui.server import VISITOR_COOKIE, owner_cookie
 from lab.workspace import DEFAULT, Workspace
+
+PAGE_HTML = Path(__file__).with_name("page.html").read_text()
 
 
 def text(value: object) -> str:
@@ -53,8 +57,9 @@ def current_workspace() -> Workspace:
 
 def start_page(title: str, purpose: str) -> Workspace:
     st.set_page_config(f"{title} · Defect Lab", layout="wide")
-    st.html("<style>[data-testid=stMainBlockContainer] { padding-top: 4rem }</style>")
+    st.html(PAGE_HTML, unsafe_allow_javascript=True)
     workspace = current_workspace()
+    address.arrive(title)
     st.title(title, anchor=False)
     st.markdown(purpose)
     if workspace.host:
@@ -92,6 +97,18 @@ def friendly() -> Iterator[None]:
         offer_weights(current_workspace(), key="after-error")
     except EXPECTED as error:
         st.error(public(explain(error)))
+
+
+def action(function: Callable[..., Any], *args: Any, **options: Any) -> Callable[[], None]:
+    """A widget's callback, with the arguments that it had when the widget was drawn."""
+
+    def run() -> None:
+        try:
+            function(*args, **options)
+        except EXPECTED as error:
+            st.toast(public(explain(error)), icon=":material/error:", duration="long")
+
+    return run
 
 
 def go_first_to(page: str, reason: str) -> NoReturn:

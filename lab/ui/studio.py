@@ -8,15 +8,17 @@ import pandas as pd
 import streamlit as st
 
 import lab
-from lab.data.decode import encode
+from lab.data.encode import encode
 from lab.data.montage import montage, wrapped
 from lab.generators.runs import Run
 from lab.generators.sampler import DIRECTIONS
 from lab.jobs.queue import OUTPUT
+from lab.ui import address
+from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
-from lab.ui.session import friendly
-from lab.ui.uploads import stage, upload_limit
-from lab.ui.widgets import gallery, picture, select_later
+from lab.ui.session import friendly, text
+from lab.ui.uploads import reset_source, source_round, stage, upload_limit
+from lab.ui.widgets import gallery, picture
 from lab.workflows.sample import Quality, dataset_of, tagged_png
 from lab.workflows.share_run import check_shareable, run_file
 from lab.workflows.studio import SLIDER_REACH, Studio, as_gif
@@ -27,24 +29,38 @@ MAX_SEED = 999_999
 
 
 def class_and_seed(run: Run) -> tuple[int, int]:
-    def shuffle() -> None:
-        st.session_state["seed"] = secrets.randbelow(MAX_SEED)
+    label, seed = _class(run, "Class", "class", 0), _seed("Seed", "seed", 0)
+    st.button(
+        "Shuffle",
+        "shuffle",
+        icon=":material/casino:",
+        on_click=lambda: address.put(seed=secrets.randbelow(MAX_SEED)),
+    )
+    return label, seed
 
-    name = st.selectbox("Class", run.record.classes, key="class", bind="query-params", width=300)
-    seed = st.number_input("Seed", 0, MAX_SEED, key="seed", bind="query-params", width=150)
-    st.button("Shuffle", icon=":material/casino:", on_click=shuffle)
-    return run.record.classes.index(name), seed
+
+def _class(run: Run, title: str, name: str, default: int) -> int:
+    if (chosen := address.choice(title, name, run.record.classes, default)) is None:
+        st.warning(f"This run has no class named {text(address.get(name))}. Choose another.")
+        st.stop()
+    return run.record.classes.index(chosen)
+
+
+def _seed(title: str, name: str, default: int) -> int:
+    address.put(**{name: (seed := address.number(name, 0, MAX_SEED, default))})
+    return st.number_input(title, 0, MAX_SEED, width=150, **address.tied(name, seed))
 
 
 def _reset() -> None:
-    st.session_state.update(dict.fromkeys(SLIDERS, 0.0), variety=1.0)
+    address.put(variety=None, **dict.fromkeys(SLIDERS))
 
 
 def _slider(key: str, ends: np.ndarray) -> float:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         picture(ends[0], width="content")
-        span = (-SLIDER_REACH, SLIDER_REACH, 0.0, 0.1)
-        value = st.slider(f"Direction {key[1:]}", *span, "%.1f", key=key, bind="query-params")
+        span = (-SLIDER_REACH, SLIDER_REACH)
+        tie = address.tied(key, address.number(key, *span, 0.0))
+        value = st.slider(f"Direction {key[1:]}", *span, step=0.1, format="%.1f", **tie)
         picture(ends[1], width="content")
     return value
 
@@ -59,11 +75,9 @@ def steering(studio: Studio, label: int, seed: int) -> None:
             "Variety",
             0.0,
             1.5,
-            1.0,
-            0.05,
-            key="variety",
-            bind="query-params",
+            step=0.05,
             help="0 is the class's average; 1 is as trained.",
+            **address.tied("variety", address.number("variety", 0.0, 1.5, 1.0)),
         )
         st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
     with view, friendly():
@@ -85,12 +99,10 @@ def steering(studio: Studio, label: int, seed: int) -> None:
 
 
 def morphing(studio: Studio, label: int, seed: int) -> None:
-    classes = studio.run.record.classes
     with st.container(horizontal=True):
-        other = classes.index(
-            st.selectbox("To class", classes, (label + 1) % len(classes), width=300)
-        )
-        other_seed = st.number_input("To seed", 0, MAX_SEED, 1, width=150)
+        following = (label + 1) % len(studio.run.record.classes)
+        other = _class(studio.run, "To class", "to_class", following)
+        other_seed = _seed("To seed", "to_seed", 1)
     frames = studio.morph((label, seed), (other, other_seed))
     strip, gif = montage([frames[np.linspace(0, len(frames) - 1, 8).astype(int)]]), as_gif(frames)
     picture(strip)
@@ -125,7 +137,7 @@ def surface_swaps(studio: Studio, label: int, seed: int) -> None:
 
 
 def quality(run: Run, workspace: Workspace) -> None:
-    show_jobs(workspace, "measure_quality")
+    show_jobs(workspace, run.item, "measure_quality")
     if measured := Quality.cached(run.folder / "quality.json"):
         st.dataframe(pd.DataFrame(measured.classes, dtype=float).T.round(2).rename_axis("Class"))
         st.caption(
@@ -136,31 +148,32 @@ def quality(run: Run, workspace: Workspace) -> None:
             "nearby. **Copy rate** is about 0.05 for new photos."
         )
     can_measure = (
-        workspace.owns("run", run.name)
+        workspace.owns(run.item)
         and dataset_of(run, workspace)
         and weights_notice(workspace, "Measuring quality")
     )
-    if can_measure and st.button("Measure quality"):
-        start_job(workspace, f"Measure {run.name}", "measure_quality", run=run.name)
+    if can_measure and st.button("Measure quality", f"measure-{run.item.id}"):
+        start_job(workspace, run.item, f"Measure {run.name}", "measure_quality", run=run.item.id)
     if len(grids := {int(grid.stem): grid for grid in run.grids()}) > 1:
         step = st.select_slider("Replay the training, by step", list(grids), max(grids), width=520)
         st.image(grids[step].read_bytes())
 
 
 def downloads(run: Run, seed: int, workspace: Workspace) -> None:
-    show_jobs(workspace, "sample", "export_decoder")
+    show_jobs(workspace, run.item, "sample", run.revision)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Images a class", 1, 100_000, 100, width=160)
         ensemble = bool(run.snapshots()) and st.toggle(
             "Best snapshots for each class", help="Chosen on validation photos."
         )
-        clicked = st.button("Make the images", type="primary")
+        clicked = st.button("Make the images", f"sample-{run.item.id}", type="primary")
     if clicked:
         start_job(
             workspace,
+            run.item,
             f"Sample {run.name}",
             "sample",
-            run=run.name,
+            run=run.item.id,
             per_class=count,
             seed=seed,
             ensemble=ensemble,
@@ -168,6 +181,7 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
         )
     st.subheader("Share the model", anchor=False)
     check_shareable(run)
+    show_jobs(workspace, run.item, "export_decoder", run.revision)
     with st.container(horizontal=True):
         st.download_button(
             "Save the run as one file",
@@ -175,12 +189,13 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
             f"{run.name}.safetensors",
             on_click="ignore",
         )
-        if st.button("Export as ONNX"):
+        if st.button("Export as ONNX", f"export-{run.item.id}"):
             start_job(
                 workspace,
+                run.item,
                 f"Export {run.name}",
                 "export_decoder",
-                run=run.name,
+                run=run.item.id,
                 out=f"{OUTPUT}/generator.onnx",
             )
 
@@ -188,10 +203,14 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
 def import_run_form(workspace: Workspace) -> None:
     with st.expander("Open a run from another lab"), friendly():
         file = st.file_uploader(
-            "An exported run", "safetensors", max_upload_size=upload_limit(workspace)
+            "An exported run",
+            "safetensors",
+            key=f"run-file-{source_round('run')}",
+            max_upload_size=upload_limit(workspace),
         )
         if file and st.button("Add this run"):
             name = workspace.unused_name("run", Path(file.name).stem)
-            lab.import_run(stage([file], workspace).path, name, workspace=workspace)
-            select_later("run", name)
+            run = lab.import_run(stage([file], workspace).path, name, workspace=workspace)
+            reset_source("run")
+            open_item(run.item, workspace)
             st.rerun()

@@ -12,9 +12,11 @@ from lab.device import available_devices
 from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.generators.training import GRID_CLASSES, GRID_COLUMNS
+from lab.ui import address
+from lab.ui.current import results_in
 from lab.ui.jobs import start_job, weights_notice
 from lab.ui.session import friendly, text
-from lab.ui.widgets import budget_choice, chart, picture, select_later
+from lab.ui.widgets import budget_choice, chart, picture
 from lab.workflows.sample import dataset_of
 from lab.workspace import Workspace
 
@@ -39,14 +41,17 @@ def training_form(dataset: Dataset, workspace: Workspace) -> None:
     options = budget_choice(5.0, 2000, "train") | _advanced(model, workspace)
     if model == "fast":
         weights_notice(workspace, "Training `fast`")
-    if st.button("Start training", type="primary", icon=":material/play_arrow:"):
+    if st.button(
+        "Start training", f"train-{dataset.id}", type="primary", icon=":material/play_arrow:"
+    ):
         workspace.vacant("run", name)
-        select_later("run", name)
+        st.session_state["_new_run"] = name
         start_job(
             workspace,
+            dataset.item,
             f"Train {name}",
             "train",
-            dataset=dataset.name,
+            dataset=dataset.id,
             run=name,
             model=model,
             size=size,
@@ -86,10 +91,20 @@ def _real_grid(_dataset: Dataset, identity: str, classes: tuple[str, ...], size:
     return montage(rows, GRID_COLUMNS) if any(map(len, rows)) else None
 
 
-@st.fragment(run_every=1)
-def wait_for_run(name: str, workspace: Workspace) -> None:
-    if name in workspace.names("run"):
-        select_later("run", name)
+def wait_for_new_run(starting: list[str], workspace: Workspace) -> None:
+    """Turn to a run that this tab started, or to the first, as soon as its folder appears."""
+    name = st.session_state.get("_new_run") if address.get("run") else next(iter(starting), None)
+    if name not in starting:
+        return
+    if not workspace.get("run", name):
+        st.fragment(_rerun_once_there, run_every=1)(name, workspace)
+        st.stop()
+    st.session_state.pop("_new_run", None)
+    address.put(run=workspace.find("run", name).id)
+
+
+def _rerun_once_there(name: str, workspace: Workspace) -> None:
+    if workspace.get("run", name):
         st.rerun()
 
 
@@ -125,7 +140,7 @@ def _run_view(name: str, workspace: Workspace) -> None:
                 and (
                     grid := _real_grid(
                         dataset,
-                        f"{dataset.folder}{dataset.revision}",
+                        f"{dataset.id}{dataset.revision}",
                         classes,
                         run.record.settings.size,
                     )
@@ -143,7 +158,7 @@ def _run_view(name: str, workspace: Workspace) -> None:
             st.caption(text(f"Rows, from the top: {', '.join(classes)}."))
 
 
-def resume_form(run: Run, workspace: Workspace) -> None:
+def resume_form(run: Run, dataset: Dataset, workspace: Workspace) -> None:
     budget = run.record.budget
     with st.popover(
         "Train for longer" if run.record.finished else "Resume", icon=":material/resume:"
@@ -160,13 +175,14 @@ def resume_form(run: Run, workspace: Workspace) -> None:
                     "Minutes", 0.1, value=max(0.1, more * (budget.minutes or 0)), step=1.0
                 )
             }
-        if st.button("Go on", type="primary"):
+        if st.button("Go on", f"resume-{run.item.id}", type="primary"):
             start_job(
                 workspace,
+                run.item,
                 f"Resume {run.name}",
                 "train",
-                dataset=run.record.dataset,
-                run=run.name,
+                dataset=dataset.id,
+                run=run.item.id,
                 resume=True,
                 **total,
             )
@@ -174,13 +190,13 @@ def resume_form(run: Run, workspace: Workspace) -> None:
 
 def runs_table(workspace: Workspace) -> None:
     rows = []
-    for name in workspace.names("run"):
+    for item in results_in(address.get("dataset") or "", "run", workspace):
         with friendly():
-            run = open_run(name, workspace)
+            run = Run(item.folder)
             settings = run.record.settings
             rows.append(
                 (
-                    name,
+                    run.name,
                     run.status,
                     run.record.dataset,
                     settings.model,

@@ -24,7 +24,7 @@ KEPT_SECONDS = 24 * 3600
 class Source:
     path: Path
     name: str
-    uploads: Path | None = None  # the staged folder, which a job takes over
+    uploads: Path | None = None  # the lab's own folder for them, which a job takes over
 
 
 def limits_for(workspace: Workspace) -> Limits:
@@ -50,7 +50,7 @@ def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Sourc
         "Photos from", ways, default=ways[0], required=True, key=f"{key}-way"
     )
     # A new round empties the uploader, which frees the memory that it holds.
-    widget = f"{key}-{way}-{st.session_state.get(f'_{key}-round', 0)}"
+    widget = f"{key}-{way}-{source_round(key)}"
     if way == "Path on this computer":
         typed = st.text_input("Path of a folder, zip or tar", key=widget).strip().strip("\"'")
         return Source(path := Path(typed).expanduser().resolve(), path.stem) if typed else None
@@ -67,8 +67,12 @@ def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Sourc
     return stage(files, workspace) if files else None
 
 
+def source_round(key: str) -> int:
+    return st.session_state.get(f"_{key}-round", 0)
+
+
 def reset_source(key: str) -> None:
-    st.session_state[f"_{key}-round"] = st.session_state.get(f"_{key}-round", 0) + 1
+    st.session_state[f"_{key}-round"] = source_round(key) + 1
 
 
 def stage(files: Sequence[UploadedFile], workspace: Workspace) -> Source:

@@ -9,47 +9,15 @@ import numpy as np
 import streamlit as st
 from PIL import Image
 
-import lab
-from lab.data.dataset import Dataset, open_dataset
-from lab.data.decode import encode, shrink
+from lab.data.decode import shrink
+from lab.data.encode import encode
+from lab.data.originals import Stored
 from lab.data.variation_settings import Geometric
-from lab.ui.session import friendly, go_first_to, text
-from lab.workspace import PUBLISHED, Kind, Workspace
+from lab.errors import LabError
+from lab.ui import address
+from lab.ui.session import friendly, public, text
 
 THUMBNAIL = 128
-
-
-def select_later(kind: str, name: str) -> None:
-    """For the next time that `pick` offers it."""
-    st.session_state[f"_next_{kind}"] = name
-
-
-def pick(kind: Kind, names: Sequence[str], label: str = "") -> str:
-    """The choice follows the user from page to page, and lives in the address."""
-    if st.session_state.get(f"_next_{kind}") in names:
-        st.session_state[kind] = st.session_state.pop(f"_next_{kind}")
-    return st.selectbox(
-        label or kind.title(),
-        names,
-        key=kind,
-        bind="query-params",
-        persist_state="session",
-        width=420,
-    )
-
-
-def pick_dataset(workspace: Workspace) -> Dataset:
-    if not (names := workspace.names("dataset")):
-        go_first_to("data", "There is no dataset yet. Import your photos first.")
-    dataset = open_dataset(pick("dataset", names), workspace)
-    if dataset.record.simulated:
-        st.caption("These photos are simulated, not real.")
-    return dataset
-
-
-def mark_if_older(dataset: Dataset | None, revision: str) -> None:
-    if dataset and dataset.revision != revision:
-        st.warning("This was made before the dataset's latest change.", icon=":material/history:")
 
 
 def picture(
@@ -58,6 +26,15 @@ def picture(
     """Inline, to save a request, and as JPEG: a noisy PNG takes ten times as long to write."""
     content = base64.b64encode(encode(image, lossless=False)).decode()
     st.image(f"data:image/jpeg;base64,{content}", caption and text(caption), width)
+
+
+def view_of(stored: Stored) -> Image.Image:
+    """A photo whose file is lost shows as a grey square, so that it can still be excluded."""
+    try:
+        return stored.view()
+    except LabError as error:
+        st.warning(public(str(error)))
+        return Image.new("RGB", (THUMBNAIL, THUMBNAIL), "grey")
 
 
 def gallery(images: Sequence[Any], captions: Sequence[str] | None = None) -> None:
@@ -79,7 +56,8 @@ def chart(figure: Any, key: str, **options: Any) -> Any:
 
 def show_tabs(views: Mapping[str, Callable[..., None]], key: str, *arguments: Any) -> None:
     """Only the tab in view is drawn, by calling it with `arguments`."""
-    tabs = st.tabs(list(views), key=key, on_change="rerun", bind="query-params")
+    shown = address.get(key) if address.get(key) in views else next(iter(views))
+    tabs = st.tabs(list(views), **address.tied(key, shown))
     for tab, view in zip(tabs, views.values(), strict=True):
         if tab.open:
             with tab, friendly():
@@ -114,23 +92,3 @@ def budget_choice(minutes: float, steps: int, key: str) -> dict[str, Any]:
                 "Minutes", 0.1, 10_000.0, minutes, 1.0, "%g", key=f"{key}-minutes", width=160
             )
         }
-
-
-def manage(kind: Kind, name: str, workspace: Workspace) -> None:
-    """Publish and delete, for what is the user's own."""
-    if not workspace.owns(kind, name):
-        return
-    with (
-        st.popover(
-            "Publish or delete" if not workspace.host else "Delete", icon=":material/more_horiz:"
-        ),
-        friendly(),
-    ):
-        published = (workspace.path(kind, name) / PUBLISHED).exists()
-        label = "Hide from visitors" if published else "Publish to visitors, read-only"
-        if not workspace.host and st.button(label, key=f"publish-{kind}"):
-            lab.publish(kind, name, published=not published, workspace=workspace)
-            st.rerun()
-        if st.button(f"Delete {text(name)} for good", key=f"delete-{kind}", type="primary"):
-            workspace.delete(kind, name)
-            st.rerun()

@@ -1,0 +1,61 @@
+"""Buttons that edit a dataset. Each does what it said when it was drawn, or nothing."""
+
+from collections.abc import Iterable
+
+import streamlit as st
+
+from lab.data.dataset import Dataset
+from lab.data.record import Edit
+from lab.storage import fingerprint
+from lab.ui.session import action, text
+from lab.workflows.editing import edit_dataset, undo_edit
+from lab.workspace import Workspace
+
+
+class Editor:
+    def __init__(self, dataset: Dataset, workspace: Workspace) -> None:
+        self.dataset, self.workspace = dataset, workspace
+        self.read_only = not workspace.owns(dataset.item)
+
+    def button(self, title: str, edit: Edit, where: str = "") -> None:
+        """An edit of one photo holds whatever else has changed; a wider one may not."""
+        revision = None if len(edit.rows) == 1 else self.dataset.revision
+        apply = action(
+            edit_dataset, self.dataset.id, edit, revision=revision, workspace=self.workspace
+        )
+        key = fingerprint([self.dataset.id, revision, title, edit, where])
+        st.button(title, key, on_click=apply, disabled=self.read_only)
+
+    def relabel_box(self, rows: Iterable[int], where: str = "") -> None:
+        key = f"relabel-{fingerprint([self.dataset.id, where], rows := tuple(rows))}"
+
+        def chosen() -> None:
+            if label := st.session_state[key]:
+                edit = Edit(action="relabel", rows=rows, label=label)
+                action(edit_dataset, self.dataset.id, edit, workspace=self.workspace)()
+            st.session_state[key] = None
+
+        st.selectbox(
+            "Relabel",
+            self.dataset.classes,
+            None,
+            key=key,
+            on_change=chosen,
+            placeholder="Relabel",
+            label_visibility="collapsed",
+            disabled=self.read_only,
+        )
+
+    def undo_button(self) -> None:
+        """It is always there, so that nothing shifts under the pointer after an edit."""
+        if not self.dataset.record.history:
+            st.button("Undo", icon=":material/undo:", disabled=True)
+            return
+        latest = self.dataset.record.history[-1]
+        st.button(
+            f"Undo: {text(latest)}",
+            f"undo-{self.dataset.id}-{latest.id}",
+            on_click=action(undo_edit, self.dataset.id, change=latest.id, workspace=self.workspace),
+            icon=":material/undo:",
+            disabled=self.read_only,
+        )
