@@ -89,6 +89,8 @@ def check_room(folder: Path, needed_bytes: int, advice: str = "") -> None:
 
 
 def readable_size(count: int) -> str:
+    if count < 2**20:
+        return f"{count / 2**10:,.0f} kB"
     return f"{count / 2**30:,.1f} GB" if count >= 2**30 else f"{count / 2**20:,.1f} MB"
 
 

@@ -73,8 +73,7 @@ def test_every_tab_shows_the_owners_work(sorter, workspace, page):
 
 
 def test_an_edit_is_one_click_marks_older_results_and_undoes(sorter, workspace):
-    app = visit("data", workspace, section="Audit")
-    app.button_group(key="finding").set_value("All photos").run()
+    app = visit("data", workspace, section="Audit", finding="All photos")
     press(app, "Exclude")
     assert len(open_dataset("paint", workspace).table) == 50
     for page in ("train", "classify"):

@@ -122,6 +122,13 @@ def test_a_link_a_reload_and_back_bring_the_same_pictures(tab, source):
     for again in (page, tab(link)):
         expect(samples(again)).to_have_attribute("src", pictures)
 
+    for title in ("4 Compare", "2 Train", "1 Data"):  # The top bar leaves a page by another way.
+        page.get_by_role("link", name=title).click()
+        expect(page.get_by_role("heading", level=1)).to_have_text(title[2:])
+        settled(page).go_back()
+        expect(samples(page)).to_have_attribute("src", pictures)
+        assert settled(page).url == link
+
     page.get_by_role("tab", name="Morph").click()
     choose(page, "To class", "Orange skin")
     expect(page).to_have_url(re.compile("to_class=Orange"))
@@ -139,8 +146,15 @@ def test_a_download_belongs_to_its_item_and_revision(tab):
     button(page, "Make the images").click()
     expect(page.get_by_text("Drew 6 images")).to_be_visible()
     expect(button(page, "Download")).to_have_count(1)
+    stale = tab(page.url)
+    with stale.expect_download():
+        button(stale, "Download").click()
     choose(page, "Run", "other")
     expect(button(page, "Download")).to_have_count(0)
+    lab.train("paint", "quick", resume=True, steps=13)
+    stale.on("download", lambda _: pytest.fail("It was made before the run trained on."))
+    button(settled(stale), "Download").click()
+    expect(stale.get_by_text("Out of date")).to_be_visible()
 
     page = tab("classify?part=Export")
     button(page, "Export as ONNX").click()

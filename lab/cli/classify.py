@@ -20,7 +20,7 @@ def show_card(classifier: Any) -> None:
 @main.command()
 @click.argument("dataset")
 @click.option("--name", required=True)
-@click.option("--replace", is_flag=True, help="Refit a classifier that exists.")
+@click.option("--replace", is_flag=True, help="Refit it. One of another dataset goes to the trash.")
 @seed
 def fit(**options: Any) -> None:
     """Fit a classifier on all of a dataset's photos."""

@@ -250,7 +250,7 @@ class Comparison:
                 outcomes = [
                     f"{outcome} with "
                     + ", ".join(
-                        f"{c} ({g:+.3f})"
+                        f"{c} ({g:+z.3f})"
                         for c, g in zip(part.classifier, part[f"gain_{baseline}"], strict=True)
                     )
                     for outcome, part in rows.groupby(f"vs_{baseline}")

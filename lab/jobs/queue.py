@@ -41,7 +41,7 @@ class JobStatus(Record):
     fraction: float = 0
     text: str = "Waiting for its turn"
     result: str = ""  # the id of what it made
-    revision: str = ""  # of its item, when it made its download
+    revision: str = ""  # of its item, when it made its download or added its photos
     is_empty: bool = False  # It finished, but changed nothing.
 
 

@@ -98,9 +98,9 @@ class Worker:
                 "text": outcome(result),
                 "result": result.item.id if hasattr(result, "item") else "",
                 "revision": revision,
-                "is_empty": self.job.record.workflow == "add_photos"
-                and not result.record.intake.images,
             }
+            if self.job.record.workflow == "add_photos":
+                status |= {"revision": result.revision, "is_empty": not result.record.intake.images}
         except Exception as error:
             if not isinstance(error, EXPECTED):
                 traceback.print_exc()

@@ -63,3 +63,8 @@ def choice(label: str, name: str, options: Sequence[str], default: int = 0) -> s
     value = get(name) if get(name) in options else None
     st.selectbox(label, options, None, width=300, **tied(name, value))
     return value
+
+
+def view(name: str, options: Sequence[str], default: int = 0) -> dict[str, Any]:
+    """As `tied`, for a widget that only chooses what to look at within an item."""
+    return tied(name, get(name) if get(name) in options else options[default])

@@ -6,6 +6,7 @@ import streamlit as st
 from lab.data.audit import audit
 from lab.data.dataset import Dataset
 from lab.data.record import Edit
+from lab.ui import address
 from lab.ui.editor import Editor
 from lab.ui.session import text
 from lab.ui.widgets import page_of, picture, view_of
@@ -33,7 +34,7 @@ def show_audit(dataset: Dataset, workspace: Workspace) -> None:
     tables = {title: getattr(found, name) for title, (name, _) in GALLERIES.items()}
     st.caption(" · ".join(f"{title}: **{len(rows):,}**" for title, rows in tables.items()))
     views = [*(title for title, rows in tables.items() if len(rows)), "Classes", "All photos"]
-    view = st.segmented_control("Show", views, default=views[0], required=True, key="finding")
+    view = st.segmented_control("Show", views, required=True, **address.view("finding", views))
     if found.similar_names and view != "Classes":
         st.warning("Some class names differ only in case or spacing. Merge them under Classes.")
     if view == "Classes":
@@ -48,7 +49,9 @@ def show_audit(dataset: Dataset, workspace: Workspace) -> None:
             )
         _cards(editor, tables[view], view)
     else:
-        label = st.selectbox("Class", dataset.classes, key="audit-class", width=420)
+        label = st.selectbox(
+            "Class", dataset.classes, width=420, **address.view("class", dataset.classes)
+        )
         _cards(editor, dataset.table[dataset.table.label == label], "all")
 
 

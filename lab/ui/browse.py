@@ -8,6 +8,7 @@ from lab.charts.counts import class_counts
 from lab.data.dataset import Dataset
 from lab.data.photos import square
 from lab.data.split import DEFAULT_SPLIT
+from lab.ui import address
 from lab.ui.importing import show_set_aside
 from lab.ui.session import friendly, text
 from lab.ui.widgets import chart, gallery, page_of, picture, view_of
@@ -27,7 +28,9 @@ def overview(dataset: Dataset, workspace: Workspace) -> None:
             st.caption(text(line))
         show_set_aside(dataset.record.set_aside)
     with right:
-        label = st.selectbox("Class", dataset.classes, key="gallery-class", width=420)
+        label = st.selectbox(
+            "Class", dataset.classes, width=420, **address.view("class", dataset.classes)
+        )
         rows = dataset.table[dataset.table.label == label]
         shown = rows.iloc[page_of(len(rows), 15, "gallery")]
         images = images_of(dataset, shown)

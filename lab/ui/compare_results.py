@@ -24,6 +24,7 @@ from lab.evaluation.comparison import Comparison, Projection
 from lab.evaluation.projection import Projector
 from lab.evaluation.scores import SCORE_NAMES
 from lab.items import Item
+from lab.ui import address
 from lab.ui.current import show_provenance
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import public, text
@@ -91,7 +92,7 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
     st.caption(text(comparison.method()), help=text(" ".join(comparison.notes)) or None)
     names = results.classifier.unique().tolist()
     best = names.index(comparison.selection.best[1])
-    classifier = st.selectbox("Classifier", names, best, key=f"classifier-{item.id}", width=300)
+    classifier = st.selectbox("Classifier", names, width=300, **address.view("model", names, best))
     views = {
         "Scores": _scores,
         "Confusion": _confusion,

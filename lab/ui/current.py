@@ -109,11 +109,8 @@ def dataset_bar(
                 st.caption("These photos are simulated, not real.")
             return dataset
         if wanted == APART:
-            st.info(
-                "These results came from another lab, or their dataset is deleted or not "
-                "published. For anything that needs photos, choose a dataset."
-            )
-        elif wanted:
+            st.caption("These came from another lab, or their dataset is deleted or not published.")
+        elif wanted and not (kind and address.get(kind)):  # Else the result says what is missing.
             show_missing("dataset", wanted, workspace)
     return None
 

@@ -154,7 +154,7 @@ def import_form(workspace: Workspace) -> None:
 def add_form(dataset: Dataset, workspace: Workspace) -> None:
     workspace.writable("dataset", dataset.id)
     key = f"add-{dataset.id}"
-    show_jobs(workspace, dataset.item, "add_photos")
+    show_jobs(workspace, dataset.item, "add_photos", dataset.revision)
     if any(change.action == "add" for change in dataset.record.history[-1:]):
         Editor(dataset, workspace).undo_button()
     label = st.selectbox(

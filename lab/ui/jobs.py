@@ -1,13 +1,16 @@
 """Start jobs, and show how they are going."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import streamlit as st
 
+from lab.errors import LabError
 from lab.features.weights import ESSENTIAL, local_weights
 from lab.items import Item
 from lab.jobs.commands import command_line
+from lab.jobs.outcomes import revision_of
 from lab.jobs.queue import Job, jobs_of, submit
 from lab.ui import address
 from lab.ui.current import open_item
@@ -68,6 +71,8 @@ def show_jobs(workspace: Workspace, item: Item | None, workflow: str, revision: 
         if ended:
             _ended(ended, revision, workspace)
         if active:
+            watched = {job.folder for job in active} - _awaited()
+            st.session_state.setdefault("_watched", set()).update(watched)
             _under_way(active)
 
 
@@ -85,10 +90,27 @@ def _under_way(jobs: list[Job]) -> None:
             _command(job)
 
 
+def _still_stands(job: Job, made: Item, revision: str) -> bool:
+    """An add that was edited or undone since is no news, nor is the import of another dataset."""
+    if job.record.workflow == "add_photos":
+        return job.status.revision == revision
+    is_elsewhere = made.kind == "dataset" and address.get("dataset") != made.id
+    return not is_elsewhere or job.folder in st.session_state.get("_watched", ())
+
+
+def _download(job: Job) -> bytes:
+    """Checked again at the click, which may come from a tab that has long stood open."""
+    workspace = job.record.workspace
+    item = workspace.with_id(job.record.item)
+    if not item or revision_of(item, workspace) != job.status.revision:
+        raise LabError("This download is out of date.")
+    return job.archive.read_bytes()
+
+
 def _ended(jobs: list[Job], revision: str, workspace: Workspace) -> None:
     job, status = jobs[-1], jobs[-1].status
     made = workspace.with_id(status.result) if status.result else None
-    if status.result and not made:
+    if status.result and not (made and _still_stands(job, made, revision)):
         return
     badge, outcome = BADGES[status.state], status.text.removeprefix("Stopped.")
     has_download = status.state == "finished" and job.archive.exists()
@@ -98,15 +120,14 @@ def _ended(jobs: list[Job], revision: str, workspace: Workspace) -> None:
         badge, has_download = ":gray-badge[Out of date]", False
         outcome = "It was made before the latest change. Make it again."
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
-        st.markdown(f"{badge} **{text(job.record.title)}** {public(outcome)}", width="stretch")
+        st.markdown(f"{badge} **{text(job.record.title)}.** {public(outcome)}", width="stretch")
         if has_download:
             st.download_button(
                 "Download",
-                job.archive.read_bytes,
+                partial(_download, job),
                 f"{job.record.workflow}.zip",
                 key=f"get-{job.folder.name}",
                 type="primary",
-                on_click="ignore",
             )
         if made and address.get(made.kind) not in (None, made.id):
             st.button("Open", f"open-{job.folder.name}", on_click=open_item, args=(made, workspace))

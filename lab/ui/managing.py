@@ -32,7 +32,7 @@ def _confirm_deletion(item: Item, workspace: Workspace) -> None:
     st.markdown(f"**{text(item.name)}** waits in the trash for {KEPT_DAYS} days, then it is gone.")
     if results := dependants(item, workspace):
         st.markdown(
-            "These depend on it. They stay readable, but cannot be trained again:\n"
+            "These depend on it. They stay, but cannot use it until it is restored:\n"
             + "".join(f"\n- {text(result)}" for result in results)
         )
     else:
@@ -58,7 +58,7 @@ def show_missing(kind: Kind, wanted: str, workspace: Workspace) -> None:
             named = "" if looks_like_id(wanted) else f", {text(wanted[:80])},"
             st.warning(
                 f"The {kind} that you asked for{named} is not here. It was deleted, or is not "
-                "published. Choose another."
+                "published."
             )
 
 

@@ -164,7 +164,7 @@ def _offer_to_add(row: Prediction, photo: bytes, dataset: Dataset, workspace: Wo
             "It really shows", known, key=f"really-{key}", accept_new_options=True, width=260
         )
         clicked = st.button("Add it to the dataset", f"add-{key}")
-    show_jobs(workspace, dataset.item, "add_photos")
+    show_jobs(workspace, dataset.item, "add_photos", dataset.revision)
     if clicked:
         with new_folder(folder := workspace.home / "uploads" / secrets.token_hex(8)) as partial:
             (partial / folder_names([PurePosixPath(row["path"]).name])[0]).write_bytes(photo)

@@ -56,8 +56,7 @@ def chart(figure: Any, key: str, **options: Any) -> Any:
 
 def show_tabs(views: Mapping[str, Callable[..., None]], key: str, *arguments: Any) -> None:
     """Only the tab in view is drawn, by calling it with `arguments`."""
-    shown = address.get(key) if address.get(key) in views else next(iter(views))
-    tabs = st.tabs(list(views), **address.tied(key, shown))
+    tabs = st.tabs(list(views), **address.view(key, list(views)))
     for tab, view in zip(tabs, views.values(), strict=True):
         if tab.open:
             with tab, friendly():
