@@ -9,6 +9,10 @@ class LabError(Exception):
     """Something the user can put right; shown as one message, with no traceback."""
 
 
+class UnreadableError(LabError):
+    """The message is the reason alone; the caller knows which file it was."""
+
+
 class WeightsMissingError(LabError):
     """Pretrained weights are neither on disk nor reachable."""
 

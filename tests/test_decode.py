@@ -6,7 +6,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from lab.data.decode import STORED_PIXELS, UnreadableError, decode
+from lab.data.decode import STORED_PIXELS, decode
+from lab.errors import UnreadableError
 
 RAMP = np.tile(np.linspace(0, 1, 48), (32, 1))
 COLOUR = np.stack([RAMP, RAMP[:, ::-1], np.full_like(RAMP, 0.5)], 2)

@@ -32,6 +32,7 @@ class ClassifierRecord(Record):
     trained_on: list[int]  # photos a class
     judged_by: str  # how the predictions below were kept from the training
     weights: str = ""  # the file; a refit writes a new one, then this record
+    levels: tuple[float, float] | None = None  # its dataset's black and white, over 8 bits
     temperature: float = 1.0
     unfamiliar_beyond: float = 0.0
     reference_files: list[str] = []
