@@ -84,7 +84,7 @@ def test_a_fixture_in_every_photo_does_not_join_them(tmp_path):
         photo.paste(texture(number, (24, 24)), (20, 20))
         photo.save(tmp_path / f"in/a/{number}.png")
     dataset = lab.import_dataset(tmp_path / "in", "set")
-    assert dataset.table.group.nunique() >= 10
+    assert dataset.table.group.nunique() >= 25
 
 
 def test_the_approximate_search_finds_twins(monkeypatch):
@@ -165,3 +165,78 @@ def test_a_long_tailed_copy_keeps_the_held_out_part(paint):
         paint.counts.train.max(),
     ]
     assert tail.counts.test.equals(paint.counts.test)
+
+
+def noisy(pixels, seed, deviation):
+    grain = np.random.default_rng(seed).normal(0, deviation, pixels.shape[:2])[..., None]
+    return Image.fromarray((pixels + grain).clip(0, 255).astype(np.uint8))
+
+
+@pytest.fixture
+def others(tmp_path):
+    put(tmp_path / "in", [f"other/{n}.png" for n in range(20)])
+    (tmp_path / "in/shots").mkdir()
+    return tmp_path / "in"
+
+
+def specimens_in_shots(root, **options):
+    table = lab.import_dataset(root, "set", **options).table
+    return table[table.label == "shots"].group.nunique()
+
+
+def test_strong_matches_are_never_capped(others):
+    surface, random = np.asarray(texture(99, (50, 40)).resize((300, 240))), np.random.default_rng(0)
+    for n, (x, y) in enumerate(random.integers(0, 20, (20, 2))):
+        noisy(surface[y : y + 200, x : x + 260], n, 30).save(
+            others / f"shots/{'abcdefghijklmnopqrst'[n]}.png"
+        )
+    assert specimens_in_shots(others) == 1
+
+
+@pytest.mark.parametrize("step", [4, 40])
+@pytest.mark.parametrize("evidence", ["names", "clock"])
+def test_the_frames_of_a_pan_stay_on_one_side(others, step, evidence):
+    strip = np.asarray(texture(99, (700, 64)).resize((1400, 128)))
+    for n in range(30):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2024:05:01 10:00:{n:02d}"
+        name = f"frame_{n:04d}" if evidence == "names" else f"{hash((n, 1)):x}z"
+        frame = noisy(strip[:, n * step : n * step + 128], n, 6)
+        frame.save(others / f"shots/{name}.jpg", **{"exif": exif} if evidence == "clock" else {})
+    assert specimens_in_shots(others) == 1
+
+
+def test_a_pattern_in_the_path_names_the_specimen_for_later_adds_too(tmp_path):
+    images = put(
+        tmp_path / "in",
+        [f"{c}/lot{lot}_{n}.png" for c in "ab" for lot in range(5) for n in range(3)],
+    )
+    with pytest.raises(lab.LabError, match="is in no photo's path"):
+        lab.import_dataset(tmp_path / "in", "set", group_by="clip")
+    with pytest.raises(lab.LabError, match="not a regular expression"):
+        lab.import_dataset(tmp_path / "in", "set", group_by="*lot")
+    lab.import_dataset(tmp_path / "in", "set", group_by=r"lot(\d+)")
+    texture(len(images)).save(tmp_path / "lot3_9.png")
+    table = lab.add_photos(tmp_path / "lot3_9.png", "set", label="a").table
+    lots = table.groupby(table.source.str.extract(r"lot(\d)")[0])
+    assert lots.group.nunique().tolist() == lots.split.nunique().tolist() == [1] * 5
+
+
+def test_joining_and_parting_move_no_held_out_photo(paint, tmp_path):
+    trained, tested = (
+        paint.table.index[paint.table.split == part][0] for part in ("train", "test")
+    )
+    joined = lab.edit_dataset("paint", lab.Edit(action="join", rows=[trained, tested])).table
+    assert joined.split[[trained, tested]].tolist() == ["left-out", "test"]
+    parted = lab.edit_dataset("paint", lab.Edit(action="part", rows=[trained]))
+    assert parted.revision == paint.revision
+    assert lab.undo_edit("paint").table.equals(joined)
+    assert lab.undo_edit("paint").table.equals(paint.table)
+
+
+def test_parted_photos_stay_apart_after_an_add(tmp_path):
+    put(tmp_path / "in", ["a/lot1_0.png", "a/lot1_1.png"])
+    lab.import_dataset(tmp_path / "in", "set", group_by=r"lot\d")
+    lab.edit_dataset("set", lab.Edit(action="part", rows=[1]))
+    texture(7).save(tmp_path / "new.png")
+    assert lab.add_photos(tmp_path / "new.png", "set", label="a").table.group.nunique() == 3

@@ -11,53 +11,60 @@ from lab.data.neighbours import neighbour_pairs, standardised, unit_rows
 SAME_SURFACE = 0.4  # a match that links photos even under different labels
 LIKELY_SAME = 0.33  # match + feature cosine / 4, for re-shots from another place or angle
 LIKELY_SAME_PIXELS = 0.25  # a match that is enough within one class
+SUCCESSIVE_SAME = 0.28  # in place of LIKELY_SAME, for photos that were taken one after another
 
 
 def find_groups(
     labels: np.ndarray,
+    known_groups: np.ndarray,
     keys: Iterable[Sequence[object]],
+    successive: np.ndarray,
     signatures: tuple[np.ndarray, np.ndarray],
     features: np.ndarray | None,
     settled: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A specimen number and a near-duplicate set number for each photo.
 
-    Photos with an equal, non-empty value in any of `keys` are always joined. Links by appearance
-    are made best first and capped in size: uncapped, look-alikes chain a class into one group.
-    The first `settled` photos were grouped before, and get no new links among themselves.
+    Photos with an equal, non-empty value in any of `keys` are joined, as are strong matches and
+    `successive` pairs that look alike. Weaker links are made best first and capped in size:
+    uncapped, look-alikes chain a class into one group. The first `settled` photos were grouped
+    before, perhaps by the user, and get no new links among themselves.
     """
     specimens, copies = DisjointSet(range(len(labels))), DisjointSet(range(len(labels)))
-    for column in keys:
+    for column, first_linked in [(known_groups.tolist(), 0), *((key, settled) for key in keys)]:
         first_with: dict[object, int] = {}
         for row, key in enumerate(column):
-            if key != "":
-                specimens.merge(row, first_with.setdefault(key, row))
+            first = first_with.setdefault(key, row)
+            if key != "" and row >= first_linked:
+                specimens.merge(row, first)
 
-    pairs, matches, cosines = _scored_pairs(labels, signatures, features)
+    pairs, matches, cosines = _scored_pairs(labels, successive, signatures, features)
     strength = matches + cosines.clip(0) / 4
-    class_sizes = np.bincount(labels)
-    for index in np.argsort(-strength, kind="stable"):
-        a, b = pairs[index].tolist()
-        class_size = min(class_sizes[labels[a]], class_sizes[labels[b]])
-        likely = strength[index] >= LIKELY_SAME or matches[index] >= LIKELY_SAME_PIXELS
-        if matches[index] >= COPY:
-            copies.merge(a, b)
-            cap = len(labels)
-        elif matches[index] >= SAME_SURFACE:
-            cap = max(12, class_size // 3)
-        elif likely and labels[a] == labels[b]:
-            cap = max(2, class_size // 10)
-        else:
-            continue
-        if b >= settled and specimens.subset_size(a) + specimens.subset_size(b) <= cap:
+    is_successive = np.isin(pairs @ [len(labels), 1], np.sort(successive) @ [len(labels), 1])
+    matches_weakly = matches >= LIKELY_SAME_PIXELS
+    is_sure = (matches >= SAME_SURFACE) | (
+        is_successive & (matches_weakly | (strength >= SUCCESSIVE_SAME))
+    )
+    is_likely = (matches_weakly | (strength >= LIKELY_SAME)) & (np.diff(labels[pairs])[:, 0] == 0)
+    is_new = pairs[:, 1] >= settled
+    for a, b in pairs[matches >= COPY].tolist():
+        copies.merge(a, b)
+    for a, b in pairs[is_sure & is_new].tolist():
+        specimens.merge(a, b)
+    caps, likely = np.maximum(2, np.bincount(labels) // 10), np.flatnonzero(is_likely & is_new)
+    for a, b in pairs[likely[np.argsort(-strength[likely], kind="stable")]].tolist():
+        if specimens.subset_size(a) + specimens.subset_size(b) <= caps[labels[a]]:
             specimens.merge(a, b)
     return _numbered(specimens), _numbered(copies)
 
 
 def _scored_pairs(
-    labels: np.ndarray, signatures: tuple[np.ndarray, np.ndarray], features: np.ndarray | None
+    labels: np.ndarray,
+    successive: np.ndarray,
+    signatures: tuple[np.ndarray, np.ndarray],
+    features: np.ndarray | None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    pairs = candidate_pairs(signatures[1])
+    pairs = np.concatenate([candidate_pairs(signatures[1]), successive])
     vectors = np.zeros((len(labels), 1), np.float32)
     if features is not None:
         vectors = standardised(features)

@@ -9,7 +9,9 @@ from lab import progress
 from lab.data.audit import likelier_labels
 from lab.data.dataset import Dataset
 from lab.data.ingest import Row
+from lab.data.photos import PhotoSet
 from lab.data.record import Box, Change, DatasetRecord, Intake, Marks, Photos
+from lab.data.sequences import successive_pairs
 from lab.data.split import HELD_OUT, deal_parts, first_split
 from lab.errors import WeightsMissingError
 from lab.storage import fingerprint
@@ -34,17 +36,22 @@ def take_in(dataset: Dataset, rows: list[Row], intake: Intake) -> None:
     intake.copied_bytes = int(photos.bytes[photos.link == ""].sum())
     intake.linked_bytes = int(photos.bytes[photos.link != ""].sum())
 
-    _group(Dataset(dataset.item, record), settled=len(record.marks.id) - len(new))
+    _group(Dataset(dataset.item, record), settled=len(groups_before))
     wishes = photos.split.replace("", "train") if record.own_split else photos.split
     if is_first:
         split_anew(Dataset(dataset.item, record), wishes)
+        parts = record.photos.frame().split
+        if record.own_split and (moved := (wishes.isin(HELD_OUT) & (parts == "train")).sum()):
+            intake.notes.append(
+                f"{counted(moved, 'held-out photo')} moved to training, for a class with none."
+            )
     else:
         _split_added(Dataset(dataset.item, record), wishes)
         groups = record.photos.frame().group[groups_before.index]
-        moved = groups_before[groups != groups_before].to_dict()
+        regrouped = groups_before[groups != groups_before].to_dict()
         [change] = record.take_ids(1)
         record.history.append(
-            Change(id=change, action="add", rows=new.index.tolist(), groups_before=moved)
+            Change(id=change, action="add", rows=new.index.tolist(), groups_before=regrouped)
         )
         intake.notes += _split_notes(photos.split, record.photos.frame().split[photos.index])
 
@@ -104,38 +111,57 @@ def _append(record: DatasetRecord, new: pd.DataFrame) -> pd.DataFrame:
 
 
 def _group(dataset: Dataset, settled: int) -> None:
+    """By whole photos: the crops of two like defects say nothing of where they were taken."""
     from lab.data.groups import find_groups
     from lab.data.likeness import signature
 
-    table, record = dataset.all_rows, dataset.record
+    marks, record = dataset.all_rows, dataset.record
+    table = marks.drop_duplicates("photo").set_index("photo").loc[record.photos.id]
+    table = table.assign(box=None, mask="", file=table.view)
     labels, classes = pd.factorize(table.label, sort=True)
     photos = dataset.photos_of(table, tuple(classes))
-    try:
-        features = photos.features("resnet18")
-    except WeightsMissingError:
-        features = None
+    features = _features(photos)
     record.grouped_by_features = features is not None
     signed = map_in_threads(lambda photo: signature(photo.load()), photos.photos)
     details, outlines = map(
         np.stack, zip(*progress.track(signed, len(photos), "Comparing"), strict=True)
     )
-    keys = [
-        table.file.tolist(),
-        table.original.tolist(),
-        table.group.tolist(),
-        table.specimen.tolist(),
-        [match[1] if (match := ROBOFLOW_COPY.search(source)) else "" for source in table.source],
-    ]
-    progress.report(1, "Finding photos of the same specimen")
-    groups, copies = find_groups(labels, keys, (details, outlines), features, settled)
-    record.photos.group = _by_photo(record, table, _named_groups(table, groups))
-    # Blank twins match nothing, so equal pixels join too.
-    record.marks.copy_set = (
-        pd.Series(copies, table.index).groupby(table.file).transform("min").tolist()
+    keys = [table[column].tolist() for column in ("view", "specimen", "clip")]
+    keys.append(
+        [match[1] if (match := ROBOFLOW_COPY.search(name)) else "" for name in table.source]
     )
+    progress.report(1, "Finding photos of the same specimen")
+    successive = successive_pairs(table.source, table.taken)
+    groups, copies = find_groups(
+        labels, table.group.to_numpy(), keys, successive, (details, outlines), features, settled
+    )
+    record.photos.group = _named_groups(table, groups).tolist()
+    # Blank twins match nothing, so equal pixels join too.
+    record.marks.copy_set = _copy_sets(
+        marks, pd.Series(copies, table.index).groupby(table.view).transform("min")
+    )
+    if marks.box.notna().any() or len(marks) != len(table):
+        labels, classes = pd.factorize(marks.label, sort=True)
+        features = _features(dataset.photos_of(marks, tuple(classes)))
+        groups = pd.Series(groups, table.index)[marks.photo].to_numpy()
     if features is not None:
         likelier = likelier_labels(features, labels, groups)
         record.marks.suggestion = [classes[label] if label >= 0 else "" for label in likelier]
+
+
+def _features(photos: PhotoSet) -> np.ndarray | None:
+    try:
+        return photos.features("resnet18")
+    except WeightsMissingError:
+        return None
+
+
+def _copy_sets(marks: pd.DataFrame, of_photos: pd.Series) -> list[int]:
+    """On copies of one photo, the crops of a class are paired in their order."""
+    is_crop = marks.box.notna()
+    rank = marks.groupby(["photo", "label"]).cumcount().where(is_crop, 0)
+    keys = [marks.photo.map(of_photos), marks.label.where(is_crop, ""), rank]
+    return marks.groupby(keys).ngroup().groupby(marks.file).transform("min").tolist()
 
 
 def _named_groups(table: pd.DataFrame, groups: np.ndarray) -> pd.Series:

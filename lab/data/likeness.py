@@ -14,6 +14,7 @@ from scipy.signal.windows import tukey
 from lab.data.neighbours import neighbour_pairs, unit_rows
 
 DETAIL_SIDE, OUTLINE_SIDE = 64, 16
+FIXED_SPREAD = 45  # about half that of a place which differs from photo to photo
 COPY = 0.9  # the match at which two photos are one picture
 
 
@@ -45,6 +46,13 @@ def candidate_pairs(outlines: np.ndarray) -> np.ndarray:
     return np.concatenate([neighbour_pairs(unit_rows(outlines), 10), neighbour_pairs(invariant, 3)])
 
 
+def _fixed_pattern(details: np.ndarray) -> np.ndarray:
+    """A fixture or a burnt-in caption is in every photo, and says nothing about the specimen."""
+    sample = details[:: 1 + len(details) // 2000].astype(np.float32)
+    is_fixed = (sample.std(0) < FIXED_SPREAD) & (len(sample) >= 20)
+    return sample.mean(0) * is_fixed
+
+
 def match(details: np.ndarray, outlines: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """The phase-correlation peak of each pair, from 0 to 1."""
     window = torch.from_numpy(tukey(DETAIL_SIDE, 0.4)).float()
@@ -54,12 +62,13 @@ def match(details: np.ndarray, outlines: np.ndarray, pairs: np.ndarray) -> np.nd
     )
     weight = torch.exp(-2 * (frequency / 0.3) ** 2)  # The finest detail is mostly noise.
     weight /= torch.fft.irfft2(weight)[0, 0]
-    # A fixture or a burnt-in caption is in every photo and says nothing about the specimen.
-    common = details.mean(0, dtype=np.float32)
-    fixed = torch.from_numpy(common * (np.abs(common) > 90) * (len(details) >= 20))
+    fixed = _fixed_pattern(details)
+
+    def own(rows: np.ndarray) -> np.ndarray:
+        return details[rows] - fixed
 
     def peaks(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        a, b = ((torch.from_numpy(x.copy()) - fixed) * window for x in (first, second))
+        a, b = (torch.from_numpy(np.ascontiguousarray(x)) * window for x in (first, second))
         cross = torch.fft.rfft2(a) * torch.fft.rfft2(b).conj()
         power = cross.real.square() + cross.imag.square()
         return torch.fft.irfft2(cross * (weight * (power + 1e-6).rsqrt())).amax((1, 2)).numpy()
@@ -67,11 +76,11 @@ def match(details: np.ndarray, outlines: np.ndarray, pairs: np.ndarray) -> np.nd
     scores = np.zeros(len(pairs), np.float32)
     for start in range(0, len(pairs), 256):
         left, right = pairs[start : start + 256].T
-        scores[start : start + 256] = peaks(details[left], details[right])
+        scores[start : start + 256] = peaks(own(left), own(right))
         ours, theirs = outlines[left].astype(np.float32), outlines[right]
         ways = np.argmax([(ours * oriented(theirs, way)).sum((1, 2)) for way in range(8)], axis=0)
         if len(turned := np.flatnonzero(ways)):
-            others = np.concatenate([oriented(details[right[[n]]], ways[n]) for n in turned])
+            others = np.concatenate([oriented(own(right[[n]]), ways[n]) for n in turned])
             rows = start + turned
-            scores[rows] = np.maximum(scores[rows], peaks(details[left[turned]], others))
+            scores[rows] = np.maximum(scores[rows], peaks(own(left[turned]), others))
     return scores

@@ -37,21 +37,22 @@ def resplit(
 def edit_dataset(
     dataset: str, edit: Edit, *, revision: str | None = None, workspace: Workspace = DEFAULT
 ) -> Dataset:
-    """Exclude or relabel rows of `Dataset.table`, or rename or merge a class.
+    """Exclude or relabel rows of `Dataset.table`, join or part specimens, or rename a class.
 
     With `revision`, the edit is refused if the dataset has changed since it had that one.
     """
     label = edit.label.strip()
-    if edit.action != "exclude" and not label:
+    if edit.action in ("relabel", "rename") and not label:
         raise LabError("A class needs a name.")
     with editing(dataset, workspace) as data:
         if revision not in (None, data.revision):
             raise LabError(OUTDATED)
         if rows := _rows_changed_by(edit, label, data):
             [number] = data.record.take_ids(1)
-            data.record.history.append(
-                Change(id=number, action=edit.action, rows=rows, old=edit.old, label=label)
-            )
+            change = Change(id=number, action=edit.action, rows=rows, old=edit.old, label=label)
+            if edit.action in ("join", "part"):
+                change.groups_before = _regroup(data, change)
+            data.record.history.append(change)
             save(data.record, data.folder)
     return open_dataset(data.id, workspace)
 
@@ -66,11 +67,31 @@ def _rows_changed_by(edit: Edit, label: str, data: Dataset) -> list[int]:
         raise LabError(f"'{data.name}' has no photo in row {min(unknown)}.")
     else:
         rows = data.table[data.table.index.isin(edit.rows)]
+    if edit.action == "join":
+        return rows.index.tolist() if rows.group.nunique() > 1 else []
+    if edit.action == "part":
+        originals = data.all_rows.groupby("group").original.nunique()
+        return rows.index[rows.group.map(originals) > 1].tolist()
     if edit.action != "exclude":
         return rows.index[rows.label != label].tolist()
     if len(rows) == len(data.table):
         raise LabError("That would leave the dataset without photos.")
     return rows.index.tolist()
+
+
+def _regroup(data: Dataset, change: Change) -> dict[int, int]:
+    """Returns the groups that the moved photos had. Copies of one file always stay together."""
+    record, rows = data.record, data.all_rows.loc[change.rows]
+    photos = record.photos.frame()
+    before = photos.group.copy()
+    if change.action == "join":
+        photos.loc[before.isin(rows.group), "group"] = rows.group.min()
+    else:
+        originals = rows.original.unique()
+        fresh = dict(zip(originals, record.take_ids(len(originals)), strict=True))
+        photos["group"] = photos.original.map(fresh).fillna(before).astype(int)
+    record.photos = Photos.of(photos.assign(split=without_leaks(photos.split, photos.group)))
+    return before[photos.group != before].to_dict()
 
 
 @workflow
