@@ -180,7 +180,13 @@ def _dataset_record(old: Json) -> Json:
         history.append(kept | {"id": number, "rows": rows})
     table, ids = _table(columns, history), list(range(count))
     photos = {name: columns[name] for name in ("source", "width", "height", "specimen", "group")}
-    photos |= {"id": ids, "original": columns["file"], "link": [""] * count}
+    photos |= {
+        "id": ids,
+        "original": columns["file"],
+        "view": columns["file"],
+        "taken": [None] * count,
+    }
+    photos |= dict.fromkeys(("link", "clip"), [""] * count)
     names = ("label", "file", "copy_set", "sharpness", "contrast", "suggestion")
     marks = {name: columns[name] for name in names} | {"id": ids, "photo": ids}
     marks |= {"box": [None] * count, "mask": [""] * count, "author": ["source"] * count}

@@ -137,10 +137,11 @@ def test_workbook_with_groups_and_splits(root, tmp_path):
         sheet.append(row)
     book.save(tmp_path / "labels.xlsx")
     dataset, labels = imported(root, labels=tmp_path / "labels.xlsx")
-    assert labels == {"1.png": "7", "2.png": "7", "3.png": "7"}
-    assert dataset.table.split.tolist() == ["train", "left-out", "test"]
+    assert labels == {"1.png": "7", "2.png": "7", "3.png": "7", "4.png": "b"}
+    assert dataset.table.label.tolist()[-2:] == ["a", "b"]
+    assert dataset.table.split.tolist() == ["train", "left-out", "test", "train", "train"]
     aside = dataset.record.set_aside
-    assert (aside["4.png"], aside["5.png"]) == ("several labels: a, b", "no label")
+    assert aside["5.png"] == "no label"
     assert "no such photo" in aside["9.png"]
 
 

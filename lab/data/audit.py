@@ -10,6 +10,7 @@ import pandas as pd
 from lab.data.dataset import Dataset
 from lab.data.split import group_folds
 
+COLUMNS = ["finding", "path", "label", "split", "row", "set", "detail"]
 BLANK_CONTRAST = 1.0  # grey levels
 BLURRED = 0.6  # of the class's median sharpness
 SUSPECT_ODDS = 50  # how much likelier another label must be
@@ -31,6 +32,22 @@ class Audit:
     def summary(self) -> dict[str, int]:
         return {name.replace("_", " "): len(found) for name, found in vars(self).items()}
 
+    def table(self, set_aside: dict[str, str]) -> pd.DataFrame:
+        """A row for each finding. Those of one kind and `set` belong together."""
+        rows = [
+            {"finding": name.replace("_", " "), "path": row.source, "label": row.label}
+            | {"split": row.split, "row": row.Index, "set": row.set}
+            | {"detail": row.suggestion if name == "wrong_labels" else ""}
+            for name, found in vars(self).items()
+            if isinstance(found, pd.DataFrame)
+            for row in found.itertuples()
+        ]
+        for number, names in enumerate(self.similar_names):
+            rows += [{"finding": "similar names", "label": name, "set": number} for name in names]
+        rows += [{"finding": "thin classes", "label": name} for name in self.thin_classes]
+        rows += [{"finding": "set aside", "path": p, "detail": why} for p, why in set_aside.items()]
+        return pd.DataFrame(rows, columns=COLUMNS).astype({"row": "Int64", "set": "Int64"})
+
 
 @lru_cache(maxsize=4)
 def audit(dataset: Dataset) -> Audit:
@@ -41,6 +58,7 @@ def audit(dataset: Dataset) -> Audit:
 
     copies = table.groupby("copy_set")
     one_label = copies.label.transform("nunique") == 1
+    one_photo = copies.photo.transform("nunique") == 1  # It may well show two defects.
     blank = table.contrast < BLANK_CONTRAST
     usual = table.groupby("label").sharpness.transform("median")
     spellings: dict[str, list[str]] = {}
@@ -49,7 +67,7 @@ def audit(dataset: Dataset) -> Audit:
     return Audit(
         exact_duplicates=sets("file", table.duplicated("file", keep=False) & one_label),
         near_duplicates=sets("copy_set", (copies.file.transform("nunique") > 1) & one_label),
-        two_labels=sets("copy_set", ~one_label),
+        two_labels=sets("copy_set", ~one_label & ~one_photo),
         wrong_labels=table[
             table.suggestion.isin(dataset.classes) & (table.suggestion != table.label)
         ],

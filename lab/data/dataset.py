@@ -46,7 +46,19 @@ class Dataset:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The rows in use. The index holds the ids that edits refer to."""
-        return self.all_rows[~self.all_rows.excluded].drop(columns="excluded")
+        table = self.all_rows[~self.all_rows.excluded].drop(columns="excluded")
+        is_good = table.label == self.good
+        has_defect = table.photo.isin(table.photo[~is_good])  # A later add can bring one.
+        return table[~(is_good & has_defect & table.box.isna())]
+
+    @cached_property
+    def good(self) -> str:
+        """The class of photos that have no defect, or "" if there is none."""
+        name = self.record.good
+        for change in self.record.history:
+            if change.action == "rename" and change.old == name:
+                name = change.label
+        return name if (self.all_rows.label == name).any() else ""
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -79,8 +91,11 @@ class Dataset:
         return self.all_rows.drop_duplicates("file").set_index("file", drop=False)
 
     def stored(self, rows: pd.DataFrame) -> list[Stored]:
-        columns = (rows[column].tolist() for column in Stored._fields[1:])
-        return [Stored(self.folder, *values) for values in zip(*columns, strict=True)]
+        columns = (rows[column].tolist() for column in Stored._fields[2:])
+        return [
+            Stored(self.folder, self.record.levels, *values)
+            for values in zip(*columns, strict=True)
+        ]
 
     def photos_of(self, rows: pd.DataFrame, classes: tuple[str, ...] = ()) -> PhotoSet:
         """The rows that belong to `classes`, which are the dataset's by default."""
@@ -128,13 +143,28 @@ class Dataset:
         record, table = self.record, self.table
         photos = counted(table.photo.nunique(), "simulated photo" if record.simulated else "photo")
         how = (
-            "Your own split was kept" if record.own_split else "Each stays on one side of the split"
+            "Your own split was kept"
+            if record.own_split
+            else "Each that was recognised stays on one side of the split"
         )
         lines = [f"{photos} show {counted(table.group.nunique(), 'specimen')}. {how}."]
         if left_out := (table.split == LEFT_OUT).sum():
             lines.append(
                 f"{left_out:,} training photos are left out, since a held-out photo shows the "
                 "same specimen."
+            )
+        largest = table.groupby("group").photo.nunique().max()
+        if largest > max(THIN, table.photo.nunique() / 2):
+            lines.append(
+                f"One specimen has {largest:,} of the photos. If they show different parts of one "
+                "shape, part them under Split, then split again."
+            )
+        if self.good in self.classes:
+            lines.append(f"Photos with no defect form the class {self.good}.")
+        if record.levels:
+            black, white = record.levels
+            lines.append(
+                f"In photos of more than 8 bits, {black:.5g} is black and {white:.5g} white."
             )
         lines += self.untrained_notes()
         if self.thin_classes:
@@ -152,10 +182,10 @@ class Dataset:
         """Remove the files that the record on disk does not name. Only an editor may call it."""
         record = DatasetRecord.read(self.folder / "dataset.json")
         columns = dict(record.photos) | dict(record.marks)
-        for column, folder in FOLDERS.items():
-            named = set(columns[column])
+        named = {(folder, name) for column, folder in FOLDERS.items() for name in columns[column]}
+        for folder in set(FOLDERS.values()):
             for file in self.folder.glob(f"{folder}/*"):
-                if file.name not in named:
+                if (folder, file.name) not in named:
                     file.unlink(missing_ok=True)
 
 

@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from lab.data.decode import STORED_PIXELS, UnreadableError, decode, shrink
+from lab.data.decode import STORED_PIXELS, decode, shrink
+from lab.data.deep import Levels
 from lab.data.encode import encode, without_metadata
 from lab.data.limits import MAX_PIXELS
 from lab.data.record import Box
-from lab.errors import LabError
+from lab.errors import LabError, UnreadableError
 
 CONTEXT = 0.15  # of a box's size, added on each side of its crop
 MIN_CROP_SIDE = 32
 LOSSY = (".jpg", ".heif", ".webp")
-FOLDERS = {"original": "photos", "file": "views", "mask": "masks"}  # by column
+FOLDERS = {"original": "photos", "view": "views", "file": "views", "mask": "masks"}  # by column
 
 
 def digest_of(content: bytes) -> str:
@@ -58,15 +59,17 @@ def view_name(view: Image.Image) -> str:
 
 
 class Stored(NamedTuple):
-    """The pixels behind one row of a dataset. The fields after `folder` are its columns."""
+    """The pixels behind one row of a dataset. The fields after `levels` are its columns."""
 
     folder: Path
+    levels: Levels | None
     original: str
     link: str
     source: str
     width: int
     height: int
     box: Box | None
+    mask: str
     file: str
 
     @property
@@ -94,7 +97,7 @@ class Stored(NamedTuple):
 
     def decoded(self, max_pixels: int = MAX_PIXELS) -> Image.Image:
         try:
-            return decode(self.content(), max_pixels)
+            return decode(self.content(), max_pixels, self.levels)
         except UnreadableError as error:
             raise self._lost(f"cannot be read: {error}") from error
 
@@ -117,7 +120,16 @@ class Stored(NamedTuple):
         return self.view() if self.file.endswith(".png") else self._cropped(self.box)
 
     def _cropped(self, box: Box) -> Image.Image:
-        return crop(_whole(self._replace(box=None, file="")), box)
+        return crop(_whole(self._replace(box=None, mask="", file="")), box)
+
+    def whole_mask(self) -> Image.Image | None:
+        """Mode "1", the size of the upright photo."""
+        if not self.mask:
+            return None
+        mask = Image.new("1", (self.width, self.height))
+        with Image.open(self.folder / "masks" / self.mask, formats=["PNG"]) as piece:
+            mask.paste(piece, (int(self.box[0]), int(self.box[1])) if self.box else (0, 0))
+        return mask
 
     def exported(self) -> bytes:
         """At full size with no metadata: JPEG if the original was lossy, else PNG."""

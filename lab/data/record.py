@@ -28,7 +28,8 @@ class Columns(BaseModel):
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Self:
         table = frame.assign(id=frame.index)
-        return cls.model_validate({name: table[name].tolist() for name in cls.model_fields})
+        table = table[list(cls.model_fields)].astype(object)
+        return cls.model_validate(table.where(table.notna(), None).to_dict("list"))
 
 
 class Photos(Columns):
@@ -37,8 +38,11 @@ class Photos(Columns):
     source: list[str] = []  # its path inside what was imported
     width: list[int] = []  # of the upright original
     height: list[int] = []
-    specimen: list[str] = []  # as the user named it
-    group: list[int] = []  # the specimen, by all evidence: the id of its first photo
+    view: list[str] = []  # of the whole photo, named as a mark's `file` is
+    specimen: list[str] = []  # as a label file names it
+    clip: list[str] = []  # what the pattern of --group-by found in its path
+    taken: list[float | None] = []  # seconds, by the camera's clock
+    group: list[int] = []  # the specimen, by all evidence
     split: list[str] = []
 
 
@@ -58,7 +62,10 @@ class Marks(Columns):
 
 
 class Edit(Settings):
-    action: Literal["exclude", "relabel", "rename"]  # Renaming onto a class merges the two.
+    """Renaming onto a class merges the two. `join` makes the rows' specimens one, and `part`
+    makes each row's photo a specimen of its own."""
+
+    action: Literal["exclude", "relabel", "rename", "join", "part"]
     rows: tuple[int, ...] = ()  # ids of marks: the index of `Dataset.table`
     old: str = ""
     label: str = ""
@@ -68,7 +75,7 @@ class Change(BaseModel):
     """A step in a dataset's history. The latest can be undone."""
 
     id: int
-    action: Literal["exclude", "relabel", "rename", "add"]
+    action: Literal["exclude", "relabel", "rename", "join", "part", "add"]
     rows: list[int] = []  # the marks that it touched or brought
     old: str = ""
     label: str = ""
@@ -113,6 +120,9 @@ class DatasetRecord(Record):
     seed: int
     own_split: bool = False
     split_id: str = ""  # the same for equal photos split equally
+    good: str = ""  # the class of photos with no defect, as it came
+    group_by: str | None = None
+    levels: tuple[float, float] | None = None  # black and white, in photos of more than 8 bits
     simulated: bool = False
     credit: str = ""
     remarks: list[str] = []

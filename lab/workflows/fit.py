@@ -121,6 +121,7 @@ def _record(
         simulated=dataset.record.simulated,
         classes=training.classes,
         kind=kind,
+        levels=dataset.record.levels,
         features=features,
         trained_on=training.counts.tolist(),
         judged_by=how,

@@ -10,13 +10,14 @@ from PIL import Image, ImageFilter
 
 from lab import progress
 from lab.classifiers.saved import SavedClassifier, open_classifier
-from lab.data.decode import UnreadableError, decode
-from lab.data.layouts import find_photos
+from lab.data.decode import decode
+from lab.data.layouts import NO_PHOTOS, find_photos
 from lab.data.limits import Limits
 from lab.data.originals import digest_of
 from lab.data.photos import PhotoSet
+from lab.data.reading import Encoding
 from lab.data.sources import Files, open_source, read_file
-from lab.errors import LabError
+from lab.errors import LabError, UnreadableError
 from lab.outputs import ONNX, PREDICTIONS, check_replaceable
 from lab.spreadsheet import csv_bytes
 from lab.storage import write_bytes
@@ -36,6 +37,7 @@ def predict(
     source: Path,
     out: Path | None = None,
     *,
+    encoding: Encoding | None = None,
     limits: Limits = DEFAULT_LIMITS,
     workspace: Workspace = DEFAULT,
 ) -> list[Prediction]:
@@ -45,7 +47,7 @@ def predict(
         if out.suffix.lower() != ".csv":
             raise LabError(f"{out} is not the name of a .csv file.")
         check_replaceable(out, PREDICTIONS)
-    with open_source(source, workspace.home, limits) as files:
+    with open_source(source, workspace.home, limits, encoding) as files:
         rows = [row for row, _ in classify_files(saved, files)]
     if out:
         write_bytes(out, csv_bytes(rows, COLUMNS))
@@ -55,13 +57,13 @@ def predict(
 def classify_files(saved: SavedClassifier, files: Files) -> Iterator[tuple[Prediction, str]]:
     """Each row, with the digest of the file as it was when it was read."""
     if not (photos := find_photos(files)):
-        raise LabError("No photos were found. The lab reads JPEG, PNG, TIFF, BMP, WebP and HEIC.")
+        raise LabError(NO_PHOTOS)
     digests: dict[PurePosixPath, str] = {}
 
     def read(name: PurePosixPath) -> Image.Image | UnreadableError:
         try:
             digests[name] = digest_of(content := read_file(photos[name]))
-            return decode(content)
+            return decode(content, levels=saved.record.levels)
         except UnreadableError as error:
             return error
 
@@ -136,6 +138,9 @@ def export_classifier(classifier: str, out: Path, *, workspace: Workspace = DEFA
         "side": str(side),
         "preprocessing": "Upright RGB, stretched to side x side with bicubic resampling, as uint8.",
     }
+    if saved.record.levels:
+        notes["levels"] = json.dumps(saved.record.levels)
+        notes["preprocessing"] += " First scale values of over 8 bits from `levels` to 0 and 255."
     for key, value in notes.items():
         model.metadata_props.add(key=key, value=value)
     write_bytes(out, model.SerializeToString())

@@ -120,7 +120,9 @@ class Studio:
     @on_lasting_thread
     def variations(self, photo: bytes, label: int, seed: int, strength: float) -> np.ndarray:
         """The photo, the model's redrawing of it, and six steps towards other samples."""
-        pixels = square(decode(photo), self.run.record.settings.size)[None]
+        dataset = dataset_of(self.run, self.workspace)
+        image = decode(photo, levels=dataset.record.levels if dataset else None)
+        pixels = square(image, self.run.record.settings.size)[None]
         code = self.sampler.encode(pixels, [label])
         codes = torch.cat([code, torch.lerp(code, self.codes(label, seed)[:6], strength)])
         return np.concatenate([pixels, self.sampler.images(codes, label, seed)])

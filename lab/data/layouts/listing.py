@@ -1,20 +1,22 @@
-"""What every layout reader produces, and the lookups they share."""
+"""What every layout reader produces."""
 
 import re
-import unicodedata
-from collections import defaultdict
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-from charset_normalizer import from_bytes
+from lab.data.layouts.regions import Region
+from lab.data.record import Box
 
-from lab.data.limits import MAX_TABLE_BYTES
-from lab.data.sources import Files
-from lab.errors import LabError
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
-Box = tuple[float, float, float, float]  # left, top, right, bottom
+# Labels that no file can hold. A reader gives them where its format has no name to give.
+NO_DEFECT, UNNAMED = "\0good", "\0unnamed"
+Frame = tuple[float, float]  # the width and height that a place is measured in
+FRACTIONS: Frame = (1, 1)
 SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("train", "training", "trainval"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "dev"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
@@ -22,82 +24,41 @@ SPLIT_NAMES = {
 
 @dataclass(frozen=True)
 class Entry:
+    """One mark on one photo, or the word that the photo has none."""
+
     name: PurePosixPath
     label: str
-    split: str = ""  # the user's own, if any
-    specimen: str = ""  # from the user's group column
     box: Box | None = None
-    # The width and height that `box` is measured in; None for the photo's own pixels.
-    frame: tuple[float, float] | None = None
+    region: Region | None = None
+    frame: Frame | None = None  # None: the photo's own pixels
+    split: str = ""  # the user's own, if any
+    specimen: str = ""  # as a label file names it
+    clip: str = ""  # what the pattern of --group-by found in its path
+    told_by: PurePosixPath | None = None  # the label file
+
+    @property
+    def has_place(self) -> bool:
+        return bool(self.box or self.region)
 
 
 @dataclass
 class Listing:
-    description: str
+    description: str = ""
     entries: list[Entry] = field(default_factory=list)
     set_aside: dict[str, str] = field(default_factory=dict)  # name: reason
+    notes: list[str] = field(default_factory=list)
     layout: str = ""
+    good: str = ""  # the class of photos without a defect, if there is one
+    examples: list[tuple["Image", str]] = field(default_factory=list)  # in a preview, captioned
 
 
 def split_named(text: str) -> str:
     """'val' for valid, Validation, val2017 or val_set; '' for a word that names no split."""
-    word = re.sub(r"[\s_-]*(\d{4}|set|data|images)$", "", text.strip().casefold())
-    return SPLIT_NAMES.get(word, "")
+    word = re.sub(r"[\s_-]*(\d{4}|set|data|images?|imgs)$", "", text.strip().casefold())
+    return SPLIT_NAMES.get(word.removeprefix("obj_"), "")  # CVAT writes obj_train_data.
 
 
-def split_of(name: PurePosixPath) -> str:
-    return next(filter(None, map(split_named, reversed(name.parent.parts))), "")
-
-
-def read_bytes(path: Path, name: object) -> bytes:
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise LabError(f"{name} is over the limit of {MAX_TABLE_BYTES // 2**20} MB for labels.")
-    return path.read_bytes()
-
-
-def read_text(path: Path, name: object) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(read_bytes(path, name), cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise LabError(f"{name} is not text that the lab can read. Save it as UTF-8.")
-    return str(text)
-
-
-class PhotoIndex:
-    """Finds the photo that a label file means, however it spells the path."""
-
-    def __init__(self, photos: Files) -> None:
-        self._by_name: dict[str, list[PurePosixPath]] = defaultdict(list)
-        self._by_stem: dict[str, list[PurePosixPath]] = defaultdict(list)
-        for photo in photos:
-            self._by_name[photo.name.casefold()].append(photo)
-            self._by_stem[photo.stem.casefold()].append(photo)
-
-    def matches(self, written: str, near: PurePosixPath) -> list[PurePosixPath]:
-        """The best fits: most folders in common with the written path, then with `near`."""
-        parts = (
-            unicodedata.normalize("NFC", written).strip().casefold().replace("\\", "/").split("/")
-        )
-        found = self._by_name.get(parts[-1]) or self._by_stem.get(parts[-1], [])
-        if len(found) < 2:
-            return found
-
-        def fit(photo: PurePosixPath) -> tuple[int, int, int]:
-            folders = [part.casefold() for part in photo.parent.parts]
-            pairs = zip(reversed(folders), reversed(parts[:-1]), strict=False)
-            same_tail = next((n for n, (a, b) in enumerate(pairs) if a != b), None)
-            written_fit = min(len(folders), len(parts) - 1) if same_tail is None else same_tail
-            shared = len(set(photo.parent.parts) & set(near.parent.parts))
-            return written_fit, shared, split_of(photo) == split_named(near.stem) != ""
-
-        best = max(map(fit, found))
-        return [photo for photo in found if fit(photo) == best]
-
-    def find(self, written: str, near: PurePosixPath, listing: Listing) -> PurePosixPath | None:
-        """The one match, or None with the reason noted in `listing`."""
-        found = self.matches(written, near)
-        if len(found) == 1:
-            return found[0]
-        problem = f"{len(found)} photos have that name" if found else "there is no such photo"
-        listing.set_aside[written] = f"listed in {near.name}, but {problem}"
-        return None
+def split_in_name(file: PurePosixPath) -> str:
+    """As in instances_val2017.json or train-labels.csv."""
+    found = {split_named(word) for word in re.split(r"[\s_.-]", file.stem)} - {""}
+    return found.pop() if len(found) == 1 else ""

@@ -1,201 +1,179 @@
-"""Classes from a label table, CSV or xlsx, as spreadsheets save it."""
+"""Label tables: a class or a 0/1 column for each class, with boxes or run-length masks."""
 
-import csv
-import io
 import re
-import unicodedata
-import zipfile
-from collections import Counter, defaultdict
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import PurePosixPath
 
-from lab.data.decode import SUFFIXES
-from lab.data.layouts.folders import telling_folders
+import numpy as np
+
+from lab.data.layouts import regions
+from lab.data.layouts.columns import HEADERS, METADATA, TICKS, Roles, find_roles
+from lab.data.layouts.contents import Contents, frame_of
 from lab.data.layouts.listing import (
+    FRACTIONS,
+    NO_DEFECT,
+    UNNAMED,
     Entry,
-    Listing,
-    PhotoIndex,
-    read_bytes,
-    read_text,
+    split_in_name,
     split_named,
-    split_of,
 )
-from lab.data.sources import Files
+from lab.data.layouts.names import NameFiles
+from lab.data.layouts.sheets import TABLE_SUFFIXES, Sheet, key_of, read_sheets
+from lab.data.record import Box
 from lab.errors import LabError
 from lab.spreadsheet import unguarded
 
-Rows = list[list[str]]
-TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
-# Headers in order of preference, compared without case, spaces or punctuation.
-HEADERS = {
-    "label": (
-        *("label", "labels", "class", "classname", "classlabel", "defect", "defecttype"),
-        *("defectclass", "category", "type", "classid", "target"),
-    ),
-    "specimen": ("group", "groupid", "specimen", "specimenid", "part", "partid", "serial", "tile"),
-    "split": ("split", "set", "subset", "partition"),
-    "origin": ("origin",),
-}
-# The lab's own manifest and predictions, in which a cell is exactly one name.
-OWN_TABLES = ({"path", "label", "origin", "source"}, {"path", "label", "confidence", "status"})
-TICKS = {"1": True, "1.0": True, "1,0": True, "true": True, "yes": True, "x": True} | dict.fromkeys(
-    ("", "0", "0.0", "0,0", "false", "no"), False
-)
+NO_LABEL_COLUMN = "it has no clear label column; give that column the header 'label'"
 
 
-class NoLabelsError(LabError):
-    """The table is about something else, so another layout may apply."""
+def read_tables(contents: Contents, name_files: NameFiles, has_folders: bool) -> Iterator[Entry]:
+    """An entry with an empty label gives only a split or a specimen."""
+    listed = {names.file for names in name_files.all}
+    for name in contents.unused(*TABLE_SUFFIXES):
+        if name in listed or name.stem == "sample_submission":
+            continue
+        for sheet in read_sheets(name, contents, set(HEADERS["label"])):
+            known = [row for row in sheet.body if contents.matches(row[sheet.file_column], name)]
+            roles = find_roles(replace(sheet, body=known), name)
+            if not roles.gives_marks and not _settle_label(
+                sheet, roles, name, contents, has_folders
+            ):
+                continue
+            contents.used.add(name)
+            entries = list(_Table(sheet, roles, name, contents).entries())
+            yield from _named(entries, name, name_files)
 
 
-def read_tables(photos: Files, tables: Files, required: bool) -> Listing | None:
-    """A `required` table was named by the user; one found among the photos may be unrelated."""
-    index, listing = PhotoIndex(photos), Listing("")
-    rows: dict[PurePosixPath, list[Entry]] = defaultdict(list)
-    used = []
-    # A column under an unknown header does not outrank class folders.
-    may_guess = required or len({telling_folders(photo) for photo in photos}) < 2
-    for name, path in tables.items():
-        try:
-            for entry in _read_table(name, path, index, listing, may_guess):
-                rows[entry.name].append(entry)
-            used.append(str(name))
-        except NoLabelsError:
-            if required:
-                raise
-    for photo, entries in rows.items():
-        if len(labels := sorted({entry.label for entry in entries})) > 1:
-            listing.set_aside[str(photo)] = f"several labels: {', '.join(labels)}"
-        elif len({entry.split for entry in entries}) > 1:
-            listing.set_aside[str(photo)] = "listed in several splits"
-        else:
-            listing.entries.append(entries[0])
-    listing.description = f"labels in {', '.join(used)}"
-    return listing if used else None
-
-
-def _readings(name: PurePosixPath, path: Path) -> list[Rows]:
-    """Each sheet of a workbook, or a text file under each separator."""
-    try:
-        if name.suffix.lower() == ".xlsx":
-            from openpyxl import load_workbook
-
-            book = load_workbook(io.BytesIO(read_bytes(path, name)), read_only=True, data_only=True)
-            return [[list(map(_cell, row)) for row in sheet.values] for sheet in book.worksheets]
-        text = read_text(path, name)
-        readers = (
-            csv.reader(io.StringIO(text, newline=""), delimiter=mark, skipinitialspace=True)
-            for mark in ",;\t|"
-        )
-        return [[list(map(_cell, row)) for row in reader] for reader in readers]
-    except (csv.Error, zipfile.BadZipFile, KeyError) as error:
-        raise NoLabelsError(f"{name} is not a readable CSV or xlsx table.") from error
-
-
-def _cell(value: object) -> str:
-    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())
-
-
-def _locate(name: PurePosixPath, path: Path, index: PhotoIndex) -> tuple[Rows, int]:
-    """The reading and the column in which most cells name a photo."""
-
-    def score(rows: Rows) -> tuple[tuple[int, int], int]:
-        hits: Counter[int] = Counter()
-        for row in (row for row in rows[:500] if len(row) > 1):
-            for column, cell in enumerate(row):
-                if cell and index.matches(cell, name):  # A full name outranks a row number.
-                    hits[column] += 1 + (PurePosixPath(cell).suffix.lower() in SUFFIXES)
-        column, count = hits.most_common(1)[0] if hits else (0, 0)
-        return (count, max(map(len, rows), default=0)), column
-
-    readings = [[row for row in rows if any(row)] for rows in _readings(name, path)]
-    ((hits, _), column), rows = max(((score(rows), rows) for rows in readings), key=lambda s: s[0])
-    if not hits:
-        raise NoLabelsError(f"No column of {name} holds the file names of these photos.")
-    width = max(map(len, rows))
-    return [row + [""] * (width - len(row)) for row in rows], column
-
-
-def _key(header: str) -> str:
-    return re.sub(r"[\W_]", "", header.casefold())
-
-
-def _read_table(
-    name: PurePosixPath, path: Path, index: PhotoIndex, listing: Listing, may_guess: bool
-) -> list[Entry]:
-    rows, file_column = _locate(name, path, index)
-    start = next(
-        n
-        for n, row in enumerate(rows)
-        if index.matches(cell := row[file_column], name) or Path(cell).suffix.lower() in SUFFIXES
-    )
-    # Titles stand above the header and notes may stand below it; both fill fewer cells.
-    above = [row for row in rows[:start] if sum(map(bool, row)) > 1]
-    titled = [row for row in above if set(map(_key, row)) & set(HEADERS["label"])]
-    header = max(
-        reversed(titled or above), key=lambda row: sum(map(bool, row)), default=[""] * len(rows[0])
-    )
-    body = [row for row in rows[start:] if row[file_column] and row != header]
-    roles = _roles(header, file_column, name)
-    spare = [
+def _settle_label(
+    sheet: Sheet, roles: Roles, name: PurePosixPath, contents: Contents, has_folders: bool
+) -> bool:
+    """Take a lone column of repeating values for the label. False if the table stays unused."""
+    rows = sheet.body
+    likely = [
         column
-        for column in range(len(header))
-        if column not in (file_column, *roles.values()) and any(row[column] for row in body)
+        for column in roles.spare
+        if not METADATA.fullmatch(key_of(sheet.header[column]))
+        and not len({row[column] for row in rows}) == len(rows) > 3
     ]
-    named = [row for row in body if index.matches(row[file_column], name)]
-    ticked = _one_hot_columns(header, named, file_column, roles)
-    if not ticked and "label" not in roles:
+    is_one_name = all(not re.search(r"\d[\s,]+\d", row[n]) for n in likely for row in rows)
+    if len(likely) == 1 and is_one_name and (any(sheet.header) or len(roles.spare) == 1):
+        if not has_folders:
+            roles.single["label"] = likely[0]
+            return True
+        folders = (contents.matches(row[sheet.file_column], name) for row in rows)
+        pairs = {
+            (found[0].parent.name, row[likely[0]])
+            for found, row in zip(folders, rows, strict=True)
+            if found
+        }
+        if len(pairs) == len(dict(pairs)) == len({label for _, label in pairs}):
+            likely = []  # It only repeats the folders.
+    if likely or (roles.spare and not any(sheet.header) and not has_folders):
+        contents.problems[name] = NO_LABEL_COLUMN
+        return False
+    if roles.single.keys() & {"split", "specimen"}:
+        return True
+    contents.used.add(name)
+    contents.listing.set_aside[str(name)] = "a table with no labels of its own"
+    return False
+
+
+def _named(entries: list[Entry], name: PurePosixPath, name_files: NameFiles) -> list[Entry]:
+    """Class numbers take their names from a list, if it is plain that they start at 0 or 1."""
+    labels = {entry.label for entry in entries} - {NO_DEFECT, ""}
+    if not labels or not all(label.isdecimal() for label in labels):
+        return entries
+    if not (names := name_files.nearest(name, set())):
+        return entries
+    numbers = set(map(int, labels))
+    shifts = [shift for shift in (0, 1) if {n - shift for n in numbers} <= names.by_number.keys()]
+    if len(shifts) != 1 and not (shifts and min(names.by_number) > 0):
+        raise LabError(
+            f"It is not clear how the class numbers in {name} fit the names in {names.file}. "
+            "Start each name's line with its number, as in `0 rust`."
+        )
+    renamed = {label: names.by_number[int(label) - shifts[0]] for label in labels}
+    return [replace(entry, label=renamed.get(entry.label, entry.label)) for entry in entries]
+
+
+class _Table:
+    def __init__(self, sheet: Sheet, roles: Roles, name: PurePosixPath, contents: Contents) -> None:
+        self.sheet, self.roles, self.name, self.contents = sheet, roles, name, contents
+        self.writes_zeros = any(
+            row[n] and not TICKS.get(row[n].casefold()) for n in roles.ticked for row in sheet.body
+        )
+
+    def cell(self, row: list[str], role: str) -> str:
+        return row[self.roles.single[role]] if role in self.roles.single else ""
+
+    def entries(self) -> Iterator[Entry]:
+        contents, listed = self.contents, set()
+        for number, row in enumerate(self.sheet.body, 1):
+            if not (photo := contents.photo(row[self.sheet.file_column], self.name)):
+                continue
+            listed.add(photo)
+            if self.roles.is_ours and self.cell(row, "origin") not in ("", "real"):
+                contents.listing.set_aside[str(photo)] = "synthetic, says the manifest"
+                continue
+            specimen = self.cell(row, "specimen")
+            bare = Entry(photo, "", split=self._split(row), specimen=specimen, told_by=self.name)
+            with contents.skipping(f"{self.name}, row {number} ({photo.name})"):
+                yield from self._marks(row, bare)
+        if "runs" in self.roles.single:  # Such a table leaves out the photos with no defect.
+            folders = {photo.parent for photo in listed}
+            for photo in (p for p in contents.photos if p.parent in folders and p not in listed):
+                contents.note(f"Photos that {self.name.name} does not list count as good.")
+                yield Entry(photo, NO_DEFECT, told_by=self.name)
+
+    def _split(self, row: list[str]) -> str:
+        written = self.cell(row, "split")
         if (
-            not may_guess
-            or len(spare) != 1
-            or len({row[spare[0]] for row in body}) == len(body) > 3
+            written
+            and not split_named(written)
+            and key_of(self.sheet.header[self.roles.single["split"]]) == "split"
         ):
-            raise NoLabelsError(f"{name} has no clear label column. Give it the header 'label'.")
-        roles["label"] = spare[0]
-
-    is_ours = any(own <= set(map(_key, header)) for own in OWN_TABLES)
-    entries = []
-    for row in body:
-        if not (photo := index.find(row[file_column], name, listing)):
-            continue
-        cells = defaultdict(str, {role: row[column] for role, column in roles.items()})
-        if "origin" in roles and "source" in map(_key, header) and cells["origin"] != "real":
-            listing.set_aside[str(photo)] = "synthetic, says the manifest"
-            continue
-        unknown_split = cells["split"] and not split_named(cells["split"])
-        if unknown_split and _key(header[roles["split"]]) == "split":
             raise LabError(
-                f"{name} gives {photo.name} the split '{cells['split']}'. Use train, val or test."
+                f"{self.name} gives {row[self.sheet.file_column]} the split '{written}'. "
+                "Use train, val or test."
             )
-        split = split_named(cells["split"]) or split_of(photo) or split_named(name.stem)
-        if ticked:
-            labels = [header[column] for column in ticked if TICKS[row[column].casefold()]]
-        elif is_ours:
-            labels = [unguarded(cells["label"])]
-        else:
-            labels = [" ".join(label.split()) for label in re.split(r"[;|]", cells["label"])]
-        entries += [Entry(photo, label, split, cells["specimen"]) for label in labels if label]
-    return entries
+        return split_named(written) or split_in_name(self.name)
 
+    def _marks(self, row: list[str], bare: Entry) -> list[Entry]:
+        roles, labels = self.roles, self._labels(row)
+        if "runs" in roles.single:
+            if (runs := self.cell(row, "runs")) in ("", "-1", "nan", "NaN"):
+                return [replace(bare, label=NO_DEFECT)]
+            bare = replace(bare, region=regions.numbered_runs(runs))
+        elif roles.box:
+            values = [float(row[n].replace(",", ".")) for n in roles.box if row[n]]
+            if not any(values):
+                return [replace(bare, label=label) for label in labels or [NO_DEFECT]]
+            frame = (
+                frame_of(*(row[n].replace(",", ".") for n in roles.frame)) if roles.frame else None
+            )
+            are_fractions = max(values) <= 1.5 and not all(value.is_integer() for value in values)
+            bare = replace(bare, box=self._box(values), frame=FRACTIONS if are_fractions else frame)
+        return [
+            replace(bare, label=label) for label in labels or [UNNAMED if bare.has_place else ""]
+        ]
 
-def _roles(header: list[str], file_column: int, name: PurePosixPath) -> dict[str, int]:
-    keys = [_key(cell) if column != file_column else "" for column, cell in enumerate(header)]
-    roles = {}
-    for role, choices in HEADERS.items():
-        if key := next((choice for choice in choices if choice in keys), None):
-            if keys.count(key) > 1:
-                raise LabError(f"{name} has two columns headed '{key}'. Rename or remove one.")
-            roles[role] = keys.index(key)
-    return roles
+    def _labels(self, row: list[str]) -> list[str]:
+        if ticked := self.roles.ticked:
+            if self.writes_zeros and not any(row[n] for n in ticked):
+                return []  # Nobody has filled this row in.
+            return [self.sheet.header[n] for n in ticked if TICKS[row[n].casefold()]] or [NO_DEFECT]
+        written = self.cell(row, "label")
+        if written.startswith(("[{", '{"')):
+            raise LabError(f"{self.name} holds JSON in its label column. Export as JSON instead.")
+        if self.roles.is_ours:
+            return [unguarded(written)] if written else []
+        return [" ".join(label.split()) for label in re.split(r"[;|]", written) if label.strip()]
 
-
-def _one_hot_columns(
-    header: list[str], body: Rows, file_column: int, roles: dict[str, int]
-) -> list[int]:
-    """Columns of ticks, if they are what labels this table."""
-    taken = {file_column, *(column for role, column in roles.items() if role != "label")}
-    columns = [column for column, title in enumerate(header) if title and column not in taken]
-    ticked = [c for c in columns if all(row[c].casefold() in TICKS for row in body)]
-    # A class may well be called "defect", but a column called "label" is the label.
-    labelled = "label" in roles and (
-        roles["label"] not in ticked or _key(header[roles["label"]]) != "defect"
-    )
-    return ticked if len(ticked) > 1 and not labelled else []
+    def _box(self, values: list[float]) -> Box:
+        first, second = np.reshape(values, (2, 2))
+        if self.roles.box_kind == "corner and size":
+            return regions.bounds([first, first + second])
+        if self.roles.box_kind == "centre and size":
+            return regions.bounds([first - second / 2, first + second / 2])
+        return regions.bounds([first, second])
