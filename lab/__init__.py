@@ -13,6 +13,7 @@ _MODULES = {
     "workflows.importing": ["import_dataset", "add_photos", "preview_layout"],
     "workflows.editing": ["resplit", "edit_dataset", "undo_edit", "make_long_tailed"],
     "workflows.deleting": ["delete", "restore", "empty_trash"],
+    "workflows.reports": ["audit_dataset", "model_card"],
     "workflows.train": ["train"],
     "workflows.sample": ["sample", "measure_quality"],
     "workflows.share_run": ["export_run", "import_run", "export_decoder"],

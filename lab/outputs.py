@@ -8,6 +8,7 @@ from lab.errors import LabError
 
 # What each kind of output holds. A table that the user gave another column is theirs.
 PREDICTIONS = rb"\A(\xef\xbb\xbf)?path,label,confidence,status,note\r\n"
+FINDINGS = rb"\A(\xef\xbb\xbf)?finding,path,label,split,row,set,detail\r\n"
 SCORES = rb"\A(\xef\xbb\xbf)?(augmenter,classifier|encoder,mse|weight,factor),"
 REPORT = rb"\A<!doctype html>(?s:.{,1000})\.figures \{ display: grid"
 RUN = rb'"__metadata__":\{"defect-lab-run"'

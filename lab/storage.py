@@ -99,12 +99,6 @@ def remove_folder(path: Path) -> None:
         path.rename(partial / "removed")
 
 
-def lone_file_or(folder: Path) -> Path:
-    """An upload of one archive stands for what is inside it."""
-    entries = list(folder.iterdir())
-    return entries[0] if len(entries) == 1 and entries[0].is_file() else folder
-
-
 class Settings(BaseModel):
     """Options that forms, commands and stored records share."""
 

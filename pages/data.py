@@ -24,9 +24,7 @@ with (
     import_form(workspace)
 show_jobs(workspace, None, "import_dataset")
 if not datasets:
-    st.info(
-        "Upload a zip with one folder a class. Label tables and VOC, COCO or YOLO boxes work too."
-    )
+    st.info("There is no dataset yet. Import your photos above.")
 if not dataset:
     st.stop()
 

@@ -8,6 +8,7 @@ from browser import choose, new_page, samples, settled
 from helpers import put, serving, wait_until
 from PIL import Image
 from playwright.sync_api import expect
+from sources import voc, write
 
 import lab
 from lab.data.coating import render
@@ -201,3 +202,36 @@ def test_the_class_box_empties_and_an_add_of_nothing_says_so(tab, source):
     expect(page.get_by_text("Nothing was added; 1 already in the dataset")).to_be_visible()
     expect(page.get_by_text("Done", exact=True)).to_have_count(0)
     expect(shown(page, "Class")).to_have_value("")
+
+
+def test_the_import_form_shows_marks_follows_the_disk_and_keeps_the_upload(tab, tmp_path):
+    source = write(tmp_path / "in", {"a.png": None, "a.xml": voc("rust"), "b.png": None})
+    page = tab("data")
+    page.get_by_text("Import photos").click()
+    expect(page.get_by_text("Put each class in a folder")).to_be_visible()
+    page.get_by_text("Path on this computer").first.click()
+    page.get_by_label("Path of a folder").fill(str(source))
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("1 image in 1 class; 1 set aside")).to_be_visible()
+    expect(page.locator(".st-key-examples img")).to_have_count(1)
+    write(source, {"b.xml": voc("dent")})
+    page.get_by_label("Train/val/test").fill("80/10/10")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("2 images in 2 classes")).to_be_visible()
+
+    photos = write(tmp_path / "photos", {"a.png": None, "b.png": None})
+    table = write(tmp_path, {"t.csv": "file,label\na.png,划痕\nb.png,凹坑".encode("gbk")}) / "t.csv"
+    page.get_by_text("Zip or files").first.click()
+    expect(page.get_by_text("2 images in 2 classes")).to_have_count(0)
+    uploads = [shutil.make_archive(tmp_path / "steel", "zip", photos), table]
+    settled(page).locator("input[type=file]").first.set_input_files(uploads)
+    expect(page.get_by_text("t.csv cannot be read")).to_be_visible()
+    settled(page).get_by_text("Change the layout", exact=True).click()
+    choose(page, "Encoding", "Chinese, simplified (GBK)")
+    page.get_by_label("Train/val/test").fill("80/80")
+    button(page, "Import").click()
+    expect(page.get_by_text("is not a split")).to_be_visible()
+    page.get_by_label("Train/val/test").fill("")
+    button(page, "Import").click()
+    expect(page.get_by_text(re.compile(r"Stored 2 photos in .*; 0 set aside"))).to_be_visible()
+    expect(shown(page, "Class")).to_have_value("凹坑")

@@ -1,6 +1,8 @@
 """What the commands share: common options, the progress bar, and errors as one line."""
 
+import io
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -32,6 +34,8 @@ def main() -> None:
 
     DEFECT_LAB_HOME moves the workspace.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A console may lack the script of a class name.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def call(workflow: str, *args: Any, **options: Any) -> Any:
@@ -89,6 +93,9 @@ def out(what: str) -> Decorator:
 
 
 seed = click.option("--seed", type=int, help="The same seed gives the same result. [default: 0]")
+encoding = click.option(
+    "--encoding", help="Of label files and zip names that are not Unicode, such as gbk or cp1251."
+)
 budget = together(
     click.option("--minutes", type=float, help="The time budget of each model."),
     click.option("--steps", type=int, help="Or its budget in steps."),

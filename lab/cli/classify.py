@@ -5,16 +5,15 @@ from typing import Any
 
 import click
 
-from lab.cli.base import PATH, call, main, out, seed
+from lab.cli.base import PATH, call, encoding, main, out, seed
 
 
-def show_card(classifier: Any) -> None:
-    from lab.evaluation.card import ModelCard
-
-    card = ModelCard(classifier.record)
+def show_card(classifier: str) -> Any:
+    card = call("model_card", classifier)
     click.echo(f"{card.summary()}\n{card.by_class.round(2).to_string(index=False)}")
     if card.needs_photos:
         click.echo(f"Most in need of more photos: {', '.join(card.needs_photos)}.")
+    return card
 
 
 @main.command()
@@ -24,7 +23,15 @@ def show_card(classifier: Any) -> None:
 @seed
 def fit(**options: Any) -> None:
     """Fit a classifier on all of a dataset's photos."""
-    show_card(call("fit", **options))
+    show_card(call("fit", **options).item.id)
+
+
+@main.command()
+@click.argument("classifier")
+def card(classifier: str) -> None:
+    """Show what a classifier gets right and wrong."""
+    confusion = show_card(classifier).confusion_table
+    click.echo(f"Rows are the true classes, and columns the calls:\n{confusion.to_string()}")
 
 
 @main.command("save-cell")
@@ -34,13 +41,14 @@ def fit(**options: Any) -> None:
 @click.option("--name", required=True)
 def save_cell(**options: Any) -> None:
     """Keep one cell of a comparison as a classifier."""
-    show_card(call("save_cell", **options))
+    show_card(call("save_cell", **options).item.id)
 
 
 @main.command()
 @click.argument("classifier")
 @click.argument("source", metavar="FOLDER", type=PATH)
 @out("A .csv file.")
+@encoding
 def predict(**options: Any) -> None:
     """Classify the photos in a folder or archive."""
     statuses = Counter(row["status"] for row in call("predict", **options))

@@ -4,12 +4,34 @@ from typing import Any
 
 import click
 
-from lab.cli.base import PATH, call, main, out, seed, take, together, without
+from lab.cli.base import PATH, call, encoding, main, out, seed, take, together, without
 
+LAYOUTS = [
+    "auto",
+    "folders",
+    "table",
+    "prefix",
+    "voc",
+    "coco",
+    "yolo",
+    "labelme",
+    "cvat",
+    "label-studio",
+]
 layout_options = together(
-    click.option("--labels", type=PATH, help="A CSV or xlsx label table, or a COCO file."),
+    click.option("--labels", type=PATH, help="A label file to use instead of any in the source."),
+    click.option("--layout", type=click.Choice(LAYOUTS)),
+    click.option("--good", metavar="CLASS", help="The class of photos that have no defect."),
     click.option(
-        "--layout", type=click.Choice(["auto", "folders", "table", "prefix", "voc", "coco", "yolo"])
+        "--group-by",
+        metavar="PATTERN",
+        help="A regular expression for the part of a path that names a clip, lot or specimen.",
+    ),
+    encoding,
+    click.option(
+        "--marks-on",
+        type=click.Choice(["upright", "stored"]),
+        help="For photos that EXIF turns: the pixels that marks were drawn on. [default: upright]",
     ),
     click.option(
         "--class-level", type=int, help="Which level of nested folders holds the classes."
@@ -31,7 +53,7 @@ def describe(dataset: Any, with_intake: bool = True) -> None:
     if findings := [
         f"{name}: {count}" for name, count in audit(dataset).summary().items() if count
     ]:
-        click.echo(f"Worth a look on the Data page: {'; '.join(findings)}.")
+        click.echo(f"Worth a look, on the Data page or by `audit`: {'; '.join(findings)}.")
     if not with_intake:
         return
     click.echo(str(dataset.record.intake))
@@ -39,7 +61,7 @@ def describe(dataset: Any, with_intake: bool = True) -> None:
     for name, reason in aside[:20]:
         click.echo(f"Set aside {name}: {reason}")
     if len(aside) > 20:
-        click.echo(f"The Data page lists {len(aside) - 20:,} more that were set aside.")
+        click.echo(f"The Data page and `audit` list {len(aside) - 20:,} more.")
 
 
 @main.command("import")
@@ -70,6 +92,16 @@ def add(**options: Any) -> None:
 def resplit(**options: Any) -> None:
     """Split a dataset again."""
     describe(call("resplit", **options), with_intake=False)
+
+
+@main.command()
+@click.argument("dataset")
+@out("A .csv file.")
+def audit(**options: Any) -> None:
+    """List duplicates, likely wrong labels, poor photos, and files that were set aside."""
+    findings = call("audit_dataset", **options).finding.value_counts(sort=False)
+    counts = "; ".join(f"{finding}: {count:,}" for finding, count in findings.items())
+    click.echo(f"Wrote {options['out']}. {counts or 'Nothing was found'}.")
 
 
 @main.command("long-tail")

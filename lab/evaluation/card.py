@@ -62,6 +62,10 @@ class ModelCard:
         )
 
     @property
+    def confusion_table(self) -> pd.DataFrame:
+        return pd.DataFrame(self.matrix, list(self.classes), list(self.classes))
+
+    @property
     def needs_photos(self) -> list[str]:
         """The classes whose recall is least assured, worst first."""
         assured = self.by_class.set_index("Class")["Recall, at least"].fillna(0).sort_values()

@@ -22,6 +22,7 @@ from lab.workspace import Workspace
 State = Literal["queued", "running", "finished", "stopped", "failed"]
 OUTPUT = "<output>"  # As an argument: a folder that the job fills and then zips for download.
 INPUT = "<input>"  # As an argument: the folder of uploads that the job is given.
+PHOTOS = "photos"  # the name of that folder, which must not pass for a class
 KEPT_JOBS = 20
 
 
@@ -129,7 +130,8 @@ def submit(
         folder = queue / f"{time.time_ns()}-{secrets.token_hex(4)}"
         folder.mkdir()
         if uploads:
-            uploads.rename(folder / "input")
+            (folder / "input").mkdir()
+            uploads.rename(folder / "input" / PHOTOS)
         search_path = [
             str(Path(lab.__file__).parents[1]),
             *filter(None, [os.environ.get("PYTHONPATH")]),

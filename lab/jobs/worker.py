@@ -17,9 +17,8 @@ import lab
 from lab import progress
 from lab.errors import EXPECTED, LabError, StoppedError, explain
 from lab.jobs.outcomes import outcome, revision_of
-from lab.jobs.queue import INPUT, OUTPUT, Job, JobStatus, all_jobs, job_folders
+from lab.jobs.queue import INPUT, OUTPUT, PHOTOS, Job, JobStatus, all_jobs, job_folders
 from lab.sharing import Quota, check_disk
-from lab.storage import lone_file_or
 
 REPORT_SECONDS = 0.3
 GRACE_SECONDS = 30  # from a request to stop until the process is ended
@@ -71,7 +70,7 @@ class Worker:
         folder, record = self.job.folder, self.job.record
         output, arguments = folder / "output", dict(record.arguments)
         if arguments.get("source") == INPUT:
-            arguments["source"] = lone_file_or(folder / "input")
+            arguments["source"] = folder / "input" / PHOTOS
         if "out" in arguments:
             arguments["out"] = arguments["out"].replace(OUTPUT, str(output))
         if record.workflow != "fetch_weights":

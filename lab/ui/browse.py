@@ -6,14 +6,21 @@ from PIL import Image
 
 from lab.charts.counts import class_counts
 from lab.data.dataset import Dataset
+from lab.data.originals import Stored
 from lab.data.photos import square
+from lab.data.placing import draw_mark
+from lab.data.record import Edit
 from lab.data.split import DEFAULT_SPLIT
 from lab.ui import address
+from lab.ui.editor import Editor
 from lab.ui.importing import show_set_aside
 from lab.ui.session import friendly, text
 from lab.ui.widgets import chart, gallery, page_of, picture, view_of
+from lab.wording import counted
 from lab.workflows.editing import resplit
 from lab.workspace import Workspace
+
+MAX_LISTED = 500  # photos in a menu
 
 
 def images_of(dataset: Dataset, rows: pd.DataFrame) -> list[Image.Image]:
@@ -34,7 +41,7 @@ def overview(dataset: Dataset, workspace: Workspace) -> None:
         rows = dataset.table[dataset.table.label == label]
         shown = rows.iloc[page_of(len(rows), 15, "gallery")]
         images = images_of(dataset, shown)
-        gallery(images)
+        gallery([_outlined(*pair) for pair in zip(images, dataset.stored(shown), strict=True)])
         resizing = st.expander(
             "Does the defect survive resizing?", key="resizing", on_change="rerun"
         )
@@ -42,6 +49,13 @@ def overview(dataset: Dataset, workspace: Workspace) -> None:
             with resizing:
                 number = st.number_input("Photo on this page", 1, len(images), width=160) - 1
                 _resized(images[number])
+
+
+def _outlined(view: Image.Image, stored: Stored) -> Image.Image:
+    """A crop shows its mark by itself."""
+    if not stored.box and (mask := stored.whole_mask()):
+        draw_mark(view := view.copy(), mask.size, None, mask)
+    return view
 
 
 def _resized(image: Image.Image) -> None:
@@ -77,15 +91,59 @@ def specimens(dataset: Dataset, workspace: Workspace) -> None:
             if st.button("Split", f"split-{dataset.id}"):
                 resplit(dataset.id, split=split, seed=seed, workspace=workspace)
                 st.rerun()
-    sizes = dataset.table.group.value_counts()
+    editor = Editor(dataset, workspace)
+    sizes = (
+        dataset.table.groupby("group").photo.nunique().sort_values(ascending=False, kind="stable")
+    )
     sizes = sizes[sizes > 1]
-    st.subheader(f"{len(sizes):,} specimens have several photos", anchor=False)
+    st.subheader(f"Specimens with several photos: {len(sizes):,}", anchor=False)
+    editor.undo_button()
+    joining = st.expander("Join photos of one specimen", key="joining", on_change="rerun")
+    if joining.open:
+        with joining:
+            _join_form(editor)
     for group, size in sizes.iloc[page_of(len(sizes), 4, "groups")].items():
         rows = dataset.table[dataset.table.group == group]
-        st.caption(
-            text(
-                f"{size} photos · {', '.join(rows.label.unique())} · "
-                f"{', '.join(rows.split.unique())}"
+        with st.container(border=True):
+            labels, parts = (", ".join(rows[column].unique()) for column in ("label", "split"))
+            st.caption(text(f"{size} photos · {labels} · {parts}"))
+            shown = rows.drop_duplicates("photo").head(8)
+            gallery(
+                images_of(dataset, shown),
+                [source.rpartition("/")[2][-18:] for source in shown.source],
             )
-        )
-        gallery(images_of(dataset, rows.head(8)))
+            if not editor.read_only:
+                _part_form(editor, rows)
+
+
+def _chosen_rows(title: str, rows: pd.DataFrame, key: str) -> tuple[int, ...]:
+    names = rows.drop_duplicates("photo").source.to_dict()
+    return tuple(
+        st.multiselect(title, names, format_func=lambda row: f"{names[row]} (#{row})", key=key)
+    )
+
+
+def _join_form(editor: Editor) -> None:
+    dataset = editor.dataset
+    st.caption(
+        "No held-out photo moves. A training photo that joins a held-out specimen is left out, "
+        "until you split again."
+    )
+    wanted = st.text_input("Part of their paths", width=300)
+    rows = dataset.table[dataset.table.source.str.contains(wanted, case=False, regex=False)]
+    key = f"{dataset.id}-{dataset.record.next_id}"  # The box empties after each edit.
+    chosen = _chosen_rows("Photos", rows.head(MAX_LISTED), f"join-{key}")
+    if wanted and not chosen and len(rows) > 1:
+        title = f"Join all {counted(rows.photo.nunique(), 'photo')} that match"
+        editor.button(title, Edit(action="join", rows=tuple(rows.index)))
+    elif len(chosen) > 1:
+        gallery(images_of(dataset, dataset.table.loc[list(chosen)]))
+        editor.button("Join these", Edit(action="join", rows=chosen))
+
+
+def _part_form(editor: Editor, rows: pd.DataFrame) -> None:
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        key = f"part-{editor.dataset.id}-{editor.dataset.record.next_id}-{rows.group.iloc[0]}"
+        chosen = _chosen_rows("Photos that do not belong", rows.head(MAX_LISTED), key)
+        title = "Part these from it" if chosen else "Part them all"
+        editor.button(title, Edit(action="part", rows=chosen or tuple(rows.index)))

@@ -100,7 +100,8 @@ def _classified_file(source: Path, name: str, digest: str, _workspace: Workspace
 def _explained(
     _saved: SavedClassifier, revision: str, photo: bytes
 ) -> tuple[Image.Image, list[int]]:
-    return heat_map(_saved, decode(photo)), nearest_references(_saved, decode(photo))
+    image = decode(photo, levels=_saved.record.levels)
+    return heat_map(_saved, image), nearest_references(_saved, image)
 
 
 def new_photos(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
@@ -143,7 +144,7 @@ def _one_photo(
     )
     plain, heated = st.columns(2)
     with plain, st.container(key="classified-photo"):
-        picture(decode(photo), row["path"])
+        picture(decode(photo, levels=saved.record.levels), row["path"])
     heat, nearest = _explained(saved, saved.revision, photo)
     with heated:
         picture(heat, "Orange: without this part, the call weakens most")

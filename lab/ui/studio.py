@@ -17,7 +17,7 @@ from lab.ui import address
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import friendly, text
-from lab.ui.uploads import reset_source, source_round, stage, upload_limit
+from lab.ui.uploads import reset_source, source_round, staged_file, upload_limit
 from lab.ui.widgets import gallery, picture
 from lab.workflows.sample import Quality, dataset_of, tagged_png
 from lab.workflows.share_run import check_shareable, run_file
@@ -210,7 +210,7 @@ def import_run_form(workspace: Workspace) -> None:
         )
         if file and st.button("Add this run"):
             name = workspace.unused_name("run", Path(file.name).stem)
-            run = lab.import_run(stage([file], workspace).path, name, workspace=workspace)
+            run = lab.import_run(staged_file(file, workspace), name, workspace=workspace)
             reset_source("run")
             open_item(run.item, workspace)
             st.rerun()

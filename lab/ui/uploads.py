@@ -12,9 +12,11 @@ import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from lab.data.limits import Limits
+from lab.data.sources import LABEL_SUFFIXES
 from lab.errors import LabError
+from lab.jobs.queue import PHOTOS
 from lab.sharing import Quota, check_disk, check_room_for_visitors
-from lab.storage import lone_file_or, new_folder
+from lab.storage import new_folder
 from lab.workspace import Workspace, folder_names
 
 KEPT_SECONDS = 24 * 3600
@@ -52,13 +54,19 @@ def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Sourc
     # A new round empties the uploader, which frees the memory that it holds.
     widget = f"{key}-{way}-{source_round(key)}"
     if way == "Path on this computer":
-        typed = st.text_input("Path of a folder, zip or tar", key=widget).strip().strip("\"'")
+        typed = (
+            st.text_input("Path of a folder, an archive or a label file", key=widget)
+            .strip()
+            .strip("\"'")
+        )
         return Source(path := Path(typed).expanduser().resolve(), path.stem) if typed else None
     if way == "Camera":
         files = list(filter(None, [st.camera_input("Point it at the defect", key=widget)]))
     else:
         files = st.file_uploader(
-            "A folder of photos" if way == "Folder" else "A zip or tar, or photos",
+            "A folder of photos"
+            if way == "Folder"
+            else "A zip or tar, or photos; with their label file, if it lies apart",
             accept_multiple_files="directory" if way == "Folder" else True,
             max_upload_size=upload_limit(workspace),
             key=widget,
@@ -82,12 +90,12 @@ def stage(files: Sequence[UploadedFile], workspace: Workspace) -> Source:
         / "uploads"
         / hashlib.sha256("".join(f.file_id for f in files).encode()).hexdigest()[:16]
     )
-    if not folder.exists():
+    if not (folder / PHOTOS).exists():
         for older in folder.parent.glob("*"):
             if time.time() - older.stat().st_mtime > (60 if workspace.host else KEPT_SECONDS):
                 shutil.rmtree(older, ignore_errors=True)
         _check_quota(files, workspace)
-        with new_folder(folder) as partial:
+        with new_folder(folder / PHOTOS) as partial:
             for number, file in enumerate(files):
                 parts = [part for part in file.name.replace("\\", "/").split("/") if part]
                 if parts and not any(part.startswith(".") for part in parts):
@@ -97,7 +105,14 @@ def stage(files: Sequence[UploadedFile], workspace: Workspace) -> Source:
                         path.with_stem(f"{path.stem} ({number})") if path.exists() else path
                     ).write_bytes(file.getbuffer())
     os.utime(folder)
-    return Source(lone_file_or(folder), Path(files[0].name.split("/")[0]).stem, folder)
+    named = next((file for file in files if Path(file.name).suffix not in LABEL_SUFFIXES), files[0])
+    return Source(folder / PHOTOS, Path(named.name.split("/")[0]).stem, folder / PHOTOS)
+
+
+def staged_file(file: UploadedFile, workspace: Workspace) -> Path:
+    if not (path := next(stage([file], workspace).path.iterdir(), None)):
+        raise LabError(f"{file.name} is a hidden file. Give it another name.")
+    return path
 
 
 def _check_quota(files: Sequence[UploadedFile], workspace: Workspace) -> None:
