@@ -205,3 +205,25 @@ def test_card_shows_what_fit_showed(sorter):
     from lab.evaluation.card import ModelCard
 
     assert ModelCard(sorter.record).summary() in command("card", "sorter")
+
+
+@pytest.mark.parametrize(
+    ("cells", "right"),
+    [("10.5;1,200", 1200), ("10,5;1.200", 1200), ("10,5;1 200", 1200), ("10;1,200", None)],
+)
+def test_thousands_in_a_box_table(tmp_path, cells, right):
+    source = write(
+        tmp_path, {"a.png": None, "t.csv": f"file;label;xmin;xmax;ymin;ymax\na.png;x;{cells};1;9"}
+    )
+    if right:
+        assert lab.preview_layout(source).entries[0].box[2] == right
+    else:
+        with pytest.raises(lab.LabError, match="1,200 may be thousands"):
+            lab.preview_layout(source)
+
+
+def test_a_stray_cell_costs_its_row_and_not_its_class(tmp_path):
+    table = "file,rust,dent,hole\na.png,1,0,0\nb.png,0,1,0\nc.png,n/a,0,0\nd.png,,0,0"
+    dataset = imported(tmp_path, FLAT | {"c.png": None, "d.png": None, "t.csv": table})
+    assert labels(dataset) == RIGHT
+    assert "'n/a' is neither 0 nor 1" in str(dataset.record.set_aside)

@@ -1,6 +1,8 @@
 """What each column of a label table means."""
 
 import re
+import unicodedata
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -52,8 +54,40 @@ METADATA = re.compile(
 )
 # The lab's own manifest and predictions, in which a cell is exactly one name.
 OWN_TABLES = ({"path", "label", "origin", "source"}, {"path", "label", "confidence", "status"})
-TICKS = dict.fromkeys(("1", "1.0", "1,0", "true", "yes", "x"), True)
-TICKS |= dict.fromkeys(("", "0", "0.0", "0,0", "false", "no"), False)
+TICKS = dict.fromkeys(("true", "yes", "x"), True) | dict.fromkeys(("", "false", "no"), False)
+MEANS_SOUND = re.compile(r"(is)?(ok|good|pass(ed)?|normal|valid)")
+THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
+
+
+def plain_number(cell: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", cell).split())
+
+
+def tick(cell: str) -> bool | None:
+    """None for a cell that is neither a yes nor a no."""
+    try:
+        return {0.0: False, 1.0: True}.get(float(plain_number(cell).replace(",", ".")))
+    except ValueError:
+        return TICKS.get(cell.casefold())
+
+
+def decimal_mark(cells: list[str], name: PurePosixPath) -> str:
+    """1,200 may be 1200 or 1.2. The table's other numbers tell which."""
+    numbers = list(map(plain_number, cells))
+    unclear = [match for match in map(THOUSANDS.fullmatch, numbers) if match]
+    last_marks = (
+        re.search(r"([.,])\d+(e.*)?$", n, re.I) for n in numbers if not THOUSANDS.fullmatch(n)
+    )
+    marks = Counter(match[1] for match in last_marks if match)
+    if marks:
+        return marks.most_common(1)[0][0]
+    are_few = 2 * len(unclear) < len(numbers)  # else they are all written to three decimals
+    if unclear and (are_few or unclear[0][1] == ","):
+        raise LabError(
+            f"In {name}, {unclear[0][0]} may be thousands or a decimal. "
+            "Save it without thousands separators."
+        )
+    return "."
 
 
 @dataclass(frozen=True)
@@ -105,10 +139,19 @@ def _one_hot_columns(sheet: Sheet, single: dict[str, int]) -> list[int]:
     """Columns of ticks, if they are what labels this table."""
     taken = {sheet.file_column, *(column for role, column in single.items() if role != "label")}
     columns = [n for n, title in enumerate(sheet.header) if title and n not in taken]
-    ticked = [n for n in columns if all(row[n].casefold() in TICKS for row in sheet.body)]
+    ticked = [n for n in columns if _is_ticks([row[n] for row in sheet.body])]
     # A class may well be called "defect", but a column called "label" is the label.
     labelled = "label" in single and (
         single["label"] not in ticked or key_of(sheet.header[single["label"]]) != "defect"
     )
     has_ticks = any(row[n] for n in ticked for row in sheet.body)
-    return ticked if len(ticked) > 1 and has_ticks and not labelled else []
+    if len(ticked) == 1:  # Alone, it is a class only if its header could name a defect.
+        key = key_of(sheet.header[ticked[0]])
+        labelled = "label" in single or len(columns) > 1 or bool(MEANS_SOUND.fullmatch(key))
+    return ticked if has_ticks and not labelled else []
+
+
+def _is_ticks(cells: list[str]) -> bool:
+    """A stray n/a costs its row, not the whole class. Other numbers make it no such column."""
+    odd = [cell for cell in cells if tick(cell) is None]
+    return 3 * len(odd) < len(cells) and not any(plain_number(cell).isdecimal() for cell in odd)

@@ -8,7 +8,15 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from lab.data.layouts import regions
-from lab.data.layouts.columns import HEADERS, METADATA, TICKS, Roles, find_roles
+from lab.data.layouts.columns import (
+    HEADERS,
+    METADATA,
+    Roles,
+    decimal_mark,
+    find_roles,
+    plain_number,
+    tick,
+)
 from lab.data.layouts.contents import Contents, frame_of
 from lab.data.layouts.listing import (
     FRACTIONS,
@@ -101,8 +109,14 @@ class _Table:
     def __init__(self, sheet: Sheet, roles: Roles, name: PurePosixPath, contents: Contents) -> None:
         self.sheet, self.roles, self.name, self.contents = sheet, roles, name, contents
         self.writes_zeros = any(
-            row[n] and not TICKS.get(row[n].casefold()) for n in roles.ticked for row in sheet.body
+            row[n] and tick(row[n]) is False for n in roles.ticked for row in sheet.body
         )
+        self.decimal = decimal_mark([row[n] for n in roles.box for row in sheet.body], name)
+
+    def numbers(self, row: list[str], columns: list[int]) -> list[float]:
+        thousands = "," if self.decimal == "." else "."
+        cells = (plain_number(row[n]).replace(thousands, "") for n in columns if row[n])
+        return [float(cell.replace(",", ".")) for cell in cells]
 
     def cell(self, row: list[str], role: str) -> str:
         return row[self.roles.single[role]] if role in self.roles.single else ""
@@ -146,12 +160,11 @@ class _Table:
                 return [replace(bare, label=NO_DEFECT)]
             bare = replace(bare, region=regions.numbered_runs(runs))
         elif roles.box:
-            values = [float(row[n].replace(",", ".")) for n in roles.box if row[n]]
+            values = self.numbers(row, roles.box)
             if not any(values):
                 return [replace(bare, label=label) for label in labels or [NO_DEFECT]]
-            frame = (
-                frame_of(*(row[n].replace(",", ".") for n in roles.frame)) if roles.frame else None
-            )
+            size = self.numbers(row, roles.frame)
+            frame = frame_of(*size) if len(size) == 2 else None
             are_fractions = max(values) <= 1.5 and not all(value.is_integer() for value in values)
             bare = replace(bare, box=self._box(values), frame=FRACTIONS if are_fractions else frame)
         return [
@@ -160,9 +173,11 @@ class _Table:
 
     def _labels(self, row: list[str]) -> list[str]:
         if ticked := self.roles.ticked:
-            if self.writes_zeros and not any(row[n] for n in ticked):
-                return []  # Nobody has filled this row in.
-            return [self.sheet.header[n] for n in ticked if TICKS[row[n].casefold()]] or [NO_DEFECT]
+            if odd := [row[n] for n in ticked if tick(row[n]) is None]:
+                raise ValueError(f"'{odd[0]}' is neither 0 nor 1")
+            is_unfinished = self.writes_zeros and not all(row[n] for n in ticked)
+            labels = [self.sheet.header[n] for n in ticked if tick(row[n])]
+            return labels or ([] if is_unfinished else [NO_DEFECT])
         written = self.cell(row, "label")
         if written.startswith(("[{", '{"')):
             raise LabError(f"{self.name} holds JSON in its label column. Export as JSON instead.")
@@ -171,6 +186,8 @@ class _Table:
         return [" ".join(label.split()) for label in re.split(r"[;|]", written) if label.strip()]
 
     def _box(self, values: list[float]) -> Box:
+        if len(values) < 4:
+            raise ValueError("a coordinate is empty")
         first, second = np.reshape(values, (2, 2))
         if self.roles.box_kind == "corner and size":
             return regions.bounds([first, first + second])
