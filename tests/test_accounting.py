@@ -11,7 +11,7 @@ import zipfile
 import pytest
 from helpers import ROOT, command, read_csv, texture
 from openpyxl import Workbook
-from sources import YOLO_BOX, imported, labels, voc, write
+from sources import SQUARE, YOLO_BOX, imported, labels, voc, write
 
 import lab
 from lab.data.encode import encode
@@ -33,6 +33,8 @@ RIGHT = {"a.png": "rust", "b.png": "dent"}
         ("boxes.csv", "a.png,1,2,30,40,rust\nb.png,1,2,30,40,dent"),
         ("boxes.csv", 'file,label,bbox\na.png,rust,"[1,2,3,4]"'),
         ("labels.csv", "file,label\nother.png,rust"),
+        ("boxes/0041.txt", "10 10 30 30 3\n12 40 30 50 1\n"),
+        ("monday/a.xml", "<annotation><object><name>x</name><robndbox/></object></annotation>"),
         ("inspection.xls", b"\xd0\xcf\x11\xe0"),
         ("data.yaml", "names:\n  rust: 0"),
         ("data.yaml", "names:\n  0:rust\n  1:dent"),
@@ -227,3 +229,35 @@ def test_a_stray_cell_costs_its_row_and_not_its_class(tmp_path):
     dataset = imported(tmp_path, FLAT | {"c.png": None, "d.png": None, "t.csv": table})
     assert labels(dataset) == RIGHT
     assert "'n/a' is neither 0 nor 1" in str(dataset.record.set_aside)
+
+
+def test_a_voc_tree_with_object_masks_and_copies_keeps_its_split(tmp_path):
+    files = {"ImageSets/Main/train.txt": "a", "ImageSets/Main/val.txt": "b", "preview/a.png": None}
+    for name in "ab":
+        files |= {f"JPEGImages/{name}.jpg": None, f"Annotations/{name}.xml": voc("x")}
+        files[f"SegmentationObject/{name}.png"] = SQUARE
+    table = imported(tmp_path, files).table
+    assert table.set_index("source").split.to_dict() == {
+        "JPEGImages/a.jpg": "train",
+        "JPEGImages/b.jpg": "val",
+    }
+
+
+def test_a_folder_of_masks_for_each_photo(tmp_path):
+    files = {
+        "train/good/000.png": None,
+        "test/cut/001.png": None,
+        "ground_truth/cut/001/000.png": SQUARE,
+    }
+    table = imported(tmp_path, files).table
+    assert (table.label.tolist(), (table["mask"] != "").tolist()) == (
+        ["cut", "good"],
+        [True, False],
+    )
+
+
+def test_lists_in_a_cell_and_a_validation_flag(tmp_path):
+    table = 'fname,label,is_valid\na.png,rust,False\nb.png,dent,False\nc.png,"rust,dent",True'
+    dataset = imported(tmp_path, FLAT | {"c.png": None, "t.csv": table})
+    assert labels(dataset) == RIGHT | {"c.png": "dent+rust"}
+    assert dataset.table.split.tolist() == ["train", "train", "val", "val"]

@@ -46,7 +46,7 @@ split = click.option(
 def describe(dataset: Any, with_intake: bool = True) -> None:
     from lab.data.audit import audit
 
-    click.echo(f"{dataset.name}: {len(dataset.table):,} photos ({dataset.record.layout})")
+    click.echo(f"{dataset.name}: {dataset.record.layout}")
     click.echo(dataset.counts.rename_axis(index=None, columns=None).to_string())
     for line in dataset.notes():
         click.echo(line)

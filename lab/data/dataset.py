@@ -142,12 +142,13 @@ class Dataset:
         """What a user should know about the split."""
         record, table = self.record, self.table
         photos = counted(table.photo.nunique(), "simulated photo" if record.simulated else "photo")
+        verb = "shows" if table.photo.nunique() == 1 else "show"
         how = (
             "Your own split was kept"
             if record.own_split
             else "Each that was recognised stays on one side of the split"
         )
-        lines = [f"{photos} show {counted(table.group.nunique(), 'specimen')}. {how}."]
+        lines = [f"{photos} {verb} {counted(table.group.nunique(), 'specimen')}. {how}."]
         if left_out := (table.split == LEFT_OUT).sum():
             lines.append(
                 f"{left_out:,} training photos are left out, since a held-out photo shows the "

@@ -90,4 +90,4 @@ def draw_mark(
         image.paste(MARK_COLOUR, mask=Image.fromarray(rim))
     elif box:
         ends = np.reshape(box, (2, 2)) * image.size / size
-        ImageDraw.Draw(image).rectangle(ends.ravel().tolist(), outline=MARK_COLOUR, width=3)
+        ImageDraw.Draw(image).rectangle(ends.ravel().tolist(), outline=MARK_COLOUR, width=4)

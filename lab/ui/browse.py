@@ -10,7 +10,7 @@ from lab.data.originals import Stored
 from lab.data.photos import square
 from lab.data.placing import draw_mark
 from lab.data.record import Edit
-from lab.data.split import DEFAULT_SPLIT
+from lab.data.split import DEFAULT_SPLIT, LEFT_OUT
 from lab.ui import address
 from lab.ui.editor import Editor
 from lab.ui.importing import show_set_aside
@@ -81,6 +81,8 @@ def specimens(dataset: Dataset, workspace: Workspace) -> None:
         "Otherwise a test would ask about photos it has as good as seen."
     )
     st.dataframe(dataset.counts.rename_axis(index="Class", columns=None), width="content")
+    if left_out := (dataset.table.split == LEFT_OUT).sum():
+        st.warning(f"Left out of training, since their specimen is held out: {left_out:,}.")
     if workspace.owns(dataset.item):
         with st.expander("Split again"), friendly():
             st.caption(

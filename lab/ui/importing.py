@@ -152,14 +152,17 @@ def _confirmed_layout(
 
 def _show_listing(listing: Listing) -> None:
     counts = Counter(entry.label for entry in listing.entries).most_common()
+    images = counted(len(listing.entries), "image")
+    if (photos := len({entry.name for entry in listing.entries})) != len(listing.entries):
+        images = f"{counted(photos, 'photo')} with {len(listing.entries):,} marks"
     st.success(
-        f"Read as **{text(listing.description)}**: {counted(len(listing.entries), 'image')} in "
+        f"Read as **{text(listing.description)}**: {images} in "
         f"{counted(len(counts), 'class')}; {len(listing.set_aside):,} set aside."
     )
     st.caption(text(", ".join(f"{label} {count:,}" for label, count in counts[:30])))
     with st.container(horizontal=True, key="examples"):
         for image, labels in listing.examples:
-            picture(image, labels, 190)
+            picture(image, labels, 300)
     for note in listing.notes:
         st.info(text(note))
     show_set_aside(listing.set_aside)

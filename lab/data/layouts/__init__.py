@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from lab.data.decode import FORMAT_NAMES, is_photo
+from lab.data.layouts.columns import MEANS_SOUND
 from lab.data.layouts.contents import Contents
 from lab.data.layouts.folders import (
     Folders,
@@ -22,6 +23,7 @@ from lab.data.layouts.listing import NO_DEFECT, UNNAMED, Entry, Listing
 from lab.data.layouts.masking import from_masks_alone, with_masks
 from lab.data.layouts.masks import Mask, find_masks
 from lab.data.layouts.names import NameFiles
+from lab.data.layouts.sheets import key_of
 from lab.data.layouts.splits import held_out_first, listed_splits, split_of
 from lab.data.limits import MAX_CLASSES
 from lab.data.reading import Reading
@@ -126,14 +128,8 @@ class _Reader:
             entries = [Entry(name, self.reading.label) for name in self.contents.photos]
         elif entries:
             listing.layout, listing.description = next(iter(used)), _description(used)
-        elif self.contents.used and (
-            dead_ends := [
-                f"{name} is {why}"
-                for name, why in listing.set_aside.items()
-                if why.startswith("listed in")
-            ]
-        ):
-            raise LabError(f"The label files name none of these photos. For one, {dead_ends[0]}.")
+        elif failures := self._label_failures():
+            raise LabError(f"The label files give no photo a class. For one, {failures[0]}.")
         elif masks and self._masks_give_classes():
             listing.layout, listing.description = "masks", "photos with masks"
             return from_masks_alone(masks, self.contents, self.name_files)
@@ -142,6 +138,10 @@ class _Reader:
         if masks:
             listing.description += f", with {counted(len(masks), 'mask')}"
         return with_masks(entries, masks, self.contents)
+
+    def _label_failures(self) -> list[str]:
+        aside = self.listing.set_aside.items() if self.contents.used else ()
+        return [f"{name}: {why}" for name, why in aside if why.startswith(("listed", "unreadable"))]
 
     def _masks_give_classes(self) -> bool:
         """With no class folders; or with numbered folders, one for each part, of mixed photos."""
@@ -232,6 +232,9 @@ class _Reader:
         for name in sorted(photos.keys() - {entry.name for entry in listing.entries}):
             reason = "it lies outside the class folders" if name in self.strays else "no label"
             listing.set_aside.setdefault(str(name), reason)
+        likely_good = [e.label for e in listing.entries if MEANS_SOUND.fullmatch(key_of(e.label))]
+        if likely_good and not listing.good and not self.reading.label:
+            self.contents.note(f"If {likely_good[0]} means no defect, say so with --good.")
         whole = Counter(entry.name for entry in listing.entries if not entry.box)
         if several := sum(count > 1 for count in whole.values()):
             self.contents.note(

@@ -17,12 +17,13 @@ def is_coco(document: Any) -> bool:
 
 
 def read_coco(document: Any, name: PurePosixPath, contents: Contents) -> Iterator[Entry]:
-    if "annotations" not in document:  # a test set whose labels are withheld
+    split = split_in_name(name)
+    if "annotations" not in document or (split == "test" and not document["annotations"]):
+        contents.note(f"{name} withholds its labels, so its photos are set aside.")
         return
     labels = {category["id"]: str(category["name"]) for category in document["categories"]}
     images = {image["id"]: image for image in document["images"]}
     photos = {key: contents.photo(image["file_name"], name) for key, image in images.items()}
-    split = split_in_name(name)
     for number, item in enumerate(document["annotations"], 1):
         with contents.skipping(f"{name}, annotation {number}"):
             image = images[item["image_id"]]

@@ -13,10 +13,11 @@ from lab.errors import LabError
 HEADERS = {
     "label": (
         *("label", "labels", "class", "classname", "classlabel", "labelname", "defect"),
-        *("defecttype", "defectclass", "category", "type", "classid", "target"),
+        *("defecttype", "defectclass", "category", "type", "classid", "target", "choice"),
     ),
     "specimen": ("group", "groupid", "specimen", "specimenid", "part", "partid", "serial", "tile"),
     "split": ("split", "set", "subset", "partition"),
+    "is_validation": ("isvalid", "isval"),
     "origin": ("origin",),
     "runs": ("encodedpixels", "rle", "maskrle"),
 }
@@ -55,7 +56,7 @@ METADATA = re.compile(
 # The lab's own manifest and predictions, in which a cell is exactly one name.
 OWN_TABLES = ({"path", "label", "origin", "source"}, {"path", "label", "confidence", "status"})
 TICKS = dict.fromkeys(("true", "yes", "x"), True) | dict.fromkeys(("", "false", "no"), False)
-MEANS_SOUND = re.compile(r"(is)?(ok|good|pass(ed)?|normal|valid)")
+MEANS_SOUND = re.compile(r"(is)?(ok|good|pass(ed)?|normal|valid|nodefect.*)")
 THOUSANDS = re.compile(r"-?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -124,7 +125,7 @@ def find_roles(sheet: Sheet, name: PurePosixPath) -> Roles:
     box_kind, box = next(((kind, columns) for kind, columns in boxes if columns), ("", []))
     if not box and (unclear := next(filter(PLACE_HEADER.fullmatch, keys), None)):
         raise LabError(
-            f"{name} seems to give places under '{unclear}', but their meaning is not clear. "
+            f"{name} gives places under '{sheet.header[keys.index(unclear)]}', but not how. "
             "Give each box in four columns headed xmin, ymin, xmax and ymax."
         )
     frame = columns_of(FRAME_HEADERS, box)

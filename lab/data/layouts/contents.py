@@ -21,6 +21,10 @@ from lab.data.text import as_text, check_encoding
 from lab.errors import LabError, UnreadableError
 
 MALFORMED = (ValueError, KeyError, TypeError, IndexError, AttributeError, UnreadableError)
+CONTAINERS = {
+    *("img", "imgs", "image", "images", "jpegimages", "photo", "photos"),
+    *("pics", "pictures", "data", "datas", "dataset", "dcim", "all"),
+}
 XML_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([^"']*)""")
 
 
@@ -112,12 +116,18 @@ class Contents:
         if len(found) < 2:
             return found
 
-        def fit(photo: PurePosixPath) -> tuple[int, int, int, bool]:
+        def fit(photo: PurePosixPath) -> tuple[int, int, int, bool, bool]:
             folders = [part.casefold() for part in photo.parent.parts]
             tail = shared_start(folders[::-1], written_folders[::-1])
             shared = len(set(photo.parent.parts) & set(near.parent.parts))
             same_part = split_in_name(near) in {split_named(part) for part in folders} - {""}
-            return tail, closeness(photo, near), shared, same_part
+            return (
+                tail,
+                closeness(photo, near),
+                shared,
+                same_part,
+                bool(CONTAINERS & set(folders[-1:])),
+            )
 
         best = max(map(fit, found))
         return [photo for photo in found if fit(photo) == best]

@@ -6,16 +6,13 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import PurePosixPath
 
-from lab.data.layouts.contents import shared_start
+from lab.data.layouts.contents import CONTAINERS, shared_start
 from lab.data.layouts.listing import split_named
 from lab.errors import LabError
 
 Parts = tuple[str, ...]
 Labels = dict[PurePosixPath, str]
-CONTAINERS = {
-    *("img", "imgs", "image", "images", "jpegimages", "photo", "photos"),
-    *("pics", "pictures", "data", "datas", "dataset", "dcim", "all"),
-}
+CAMERA_FOLDER = re.compile(r"\d{3}[A-Z_][A-Z0-9_]{4}")  # as in DCIM/100APPLE
 ABOUT_THE_SET = {"doc", "docs", "assets", "figs", "figures", "screenshots", "static", "thumbnails"}
 STRAY_STEM = re.compile(r"(?i)(.*[\s_-])?(logo|banner|icon|favicon|teaser)([\s_-].*)?")
 CAMERA_PREFIXES = {"img", "image", "dsc", "dscn", "dscf", "pxl", "photo", "p", "dji", "frame"}
@@ -60,6 +57,8 @@ class Folders:
 
     def _is_telling(self, parts: Parts) -> bool:
         """`test` or `Data` is a class where it holds photos beside folders of another sort."""
+        if parts[-2:-1] == ("DCIM",) and CAMERA_FOLDER.fullmatch(parts[-1]):
+            return False
         if not is_structural(parts[-1]):
             return True
         siblings = [s for s in self._children[parts[:-1]] if self._is_leaf((*parts[:-1], s))]

@@ -86,7 +86,10 @@ def _entries(photo: PurePosixPath, value: Json) -> Iterator[Entry]:
     labels = [label for key in value if key.endswith("labels") for label in value[key]]
     frame = frame_of(value.get("original_width"), value.get("original_height"))
     place = _place(value, frame or PERCENT)
-    for label in labels or value.get("choices") or ([UNNAMED] if place[0] else []):
+    labels = labels or value.get("choices") or [path[-1] for path in value.get("taxonomy", ())]
+    if not labels and not place[0]:
+        raise ValueError(f"the lab reads no {value.get('type', 'such')} result")
+    for label in labels or [UNNAMED]:
         yield Entry(photo, str(label), *place, frame or PERCENT)
 
 

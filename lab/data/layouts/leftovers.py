@@ -17,6 +17,7 @@ HARMLESS_SUFFIXES = {
 HARMLESS_STEM = re.compile(r"readme.*|licen[cs]e.*|changelog|citation|.*sums?|sample_submission")
 LABEL_STEM = re.compile(r"(.*[\W_])?(labels?|annotations?|ground.?truth|gt|instances)([\W_].*)?")
 SPREADSHEETS = {".xls", ".ods", ".numbers", ".xlsx", ".xlsb", ".parquet"}
+NUMBER_ROWS = re.compile(r"(?:[\d.]++(?:[ ,\t]++[\d.]++){3,}+\s*+)++")  # boxes, most likely
 SAMPLE_BYTES = 2**20
 
 
@@ -46,7 +47,7 @@ def account_for_rest(contents: Contents, name_files: NameFiles, may_ignore: str)
         why = contents.problems.get(first, "the lab does not know its format")
         if first in name_lists:
             why = "no label file uses its class names"
-        more = f", as do {counted(len(suspects) - 1, 'other file')}" if len(suspects) > 1 else ""
+        more = f" (with {counted(len(suspects) - 1, 'other file')})" if len(suspects) > 1 else ""
         raise LabError(
             f"{first} looks like labels{more}, but {why}. Mend it or move it away; or to import "
             "without it, choose the layout (--layout)."
@@ -55,8 +56,15 @@ def account_for_rest(contents: Contents, name_files: NameFiles, may_ignore: str)
 
 def _looks_like_labels(name: PurePosixPath, contents: Contents) -> bool:
     suffix, stem = name.suffix.lower(), name.stem.casefold()
-    if suffix in HARMLESS_SUFFIXES or HARMLESS_STEM.fullmatch(stem) or is_archive(name):
+    is_harmless = suffix in HARMLESS_SUFFIXES or HARMLESS_STEM.fullmatch(stem) or is_archive(name)
+    if is_harmless or not contents.others[name].exists():
         return False
+    with contents.others[name].open("rb") as file:
+        sample = file.read(SAMPLE_BYTES).replace(b"\0", b"").decode(errors="ignore")
+    if '"photoTakenTime"' in sample:  # Google Photos writes one beside each photo.
+        return False
+    if suffix == ".txt" and NUMBER_ROWS.fullmatch(sample[:2000].rpartition("\n")[0] or sample):
+        return True
     if "header" in contents.problems.get(name, "") or contents.matches(name.stem, name):
         return True
     if not size_of(contents.others[name]):
@@ -68,8 +76,6 @@ def _looks_like_labels(name: PurePosixPath, contents: Contents) -> bool:
         or (suffix in SPREADSHEETS and name not in contents.problems)
     ):
         return True
-    with contents.others[name].open("rb") as file:
-        sample = file.read(SAMPLE_BYTES).replace(b"\0", b"").decode(errors="ignore")
     words = set(re.split(r"[\"'<>,;|\t\r\n]", sample)) | set(sample.split())
     named = {
         word for word in words if not word.strip().isdecimal() and contents.matches(word, name)

@@ -20,7 +20,7 @@ from lab.data.sources import Files, read_file
 from lab.errors import UnreadableError
 from lab.threads import map_in_threads
 
-SURE_WORDS = r"masks?|gt|ground[\s_-]?truths?|segmentation(class)?s?"
+SURE_WORDS = r"masks?|gt|ground[\s_-]?truths?|segmentation(class|object)?s?"
 WORDS = rf"{SURE_WORDS}|labels?|segs?|annotations?|anns?"
 AFFIX = re.compile(rf"[\s_.-]({WORDS})([\s_.-]?\d{{1,2}})?$|^({WORDS})[\s_.-]")
 FOLDER = re.compile(rf"(.*[\s_-])?({WORDS})([\s_-].*)?")
@@ -52,6 +52,9 @@ def find_masks(images: Files) -> tuple[list[Mask], dict[PurePosixPath, str]]:
     tried = Counter(name.parent for name in named)
     masks, neither = [], {}
     for name, photos in named.items():
+        if name.parent.name == "SegmentationObject":
+            neither[name] = "a mask that numbers objects, and gives no class"
+            continue
         is_beside = any(photo.parent == name.parent for photo in photos)
         if (look := looked[name]) and (is_beside or 2 * passed[name.parent] > tried[name.parent]):
             masks.append(Mask(name, images[name], max(photos, key=partial(_fit, name)), *look))
@@ -59,9 +62,7 @@ def find_masks(images: Files) -> tuple[list[Mask], dict[PurePosixPath, str]]:
             neither[name] = "named as a mask, but it does not look like one"
     mask_folders = {mask.name.parent for mask in masks} - {mask.photo.parent for mask in masks}
     for name in images.keys() - named.keys():
-        if name.parent in mask_folders or (
-            masks and _is_called_mask(name) and _tones(images[name])
-        ):
+        if name.parent in mask_folders or (_is_called_mask(name) and _tones(images[name])):
             neither[name] = "a mask without a photo"
     return masks, neither
 
@@ -83,6 +84,8 @@ def _photos_for(
     stem = name.stem.casefold()
     if (bare := AFFIX.sub("", stem)) != stem:
         return by_stem.get(bare) or by_stem.get(PurePosixPath(bare).stem, [])
+    if _is_called_mask(name) and name.parent.name.casefold() in by_stem:
+        return by_stem[name.parent.name.casefold()]  # a folder of masks for each photo
     others = [other for other in by_stem[stem] if other != name]
     if not others:
         return []

@@ -37,7 +37,7 @@ def listed_splits(contents: Contents, name_files: NameFiles) -> Parts:
             matches = [contents.matches(line, name) for line in contents.lines(name)]
             if 2 * sum(map(bool, matches)) >= len(matches) or "ImageSets" in name.parts:
                 contents.used.add(name)
-                for photo in (found[0] for found in matches if len(found) == 1):
+                for photo in (photo for found in matches for photo in found):
                     parts[photo] = held_out_first(parts.get(photo, ""), part)
     for names, part, place in places:
         for photo in contents.photos:

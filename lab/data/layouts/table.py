@@ -32,7 +32,7 @@ from lab.data.record import Box
 from lab.errors import LabError
 from lab.spreadsheet import unguarded
 
-NO_LABEL_COLUMN = "it has no clear label column; give that column the header 'label'"
+NO_LABEL_COLUMN = "it has no clear header such as 'label', or 'xmin' for a box"
 
 
 def read_tables(contents: Contents, name_files: NameFiles, has_folders: bool) -> Iterator[Entry]:
@@ -80,7 +80,7 @@ def _settle_label(
     if likely or (roles.spare and not any(sheet.header) and not has_folders):
         contents.problems[name] = NO_LABEL_COLUMN
         return False
-    if roles.single.keys() & {"split", "specimen"}:
+    if roles.single.keys() & {"split", "is_validation", "specimen"}:
         return True
     contents.used.add(name)
     contents.listing.set_aside[str(name)] = "a table with no labels of its own"
@@ -111,6 +111,8 @@ class _Table:
         self.writes_zeros = any(
             row[n] and tick(row[n]) is False for n in roles.ticked for row in sheet.body
         )
+        self.cells = {self.cell(row, "label") for row in sheet.body}
+        self.list_marks = r"[,\s]" if "labels" in map(key_of, sheet.header) else ","
         self.decimal = decimal_mark([row[n] for n in roles.box for row in sheet.body], name)
 
     def numbers(self, row: list[str], columns: list[int]) -> list[float]:
@@ -141,6 +143,8 @@ class _Table:
                 yield Entry(photo, NO_DEFECT, told_by=self.name)
 
     def _split(self, row: list[str]) -> str:
+        if "is_validation" in self.roles.single:
+            return "val" if tick(self.cell(row, "is_validation")) else "train"
         written = self.cell(row, "split")
         if (
             written
@@ -177,12 +181,17 @@ class _Table:
                 raise ValueError(f"'{odd[0]}' is neither 0 nor 1")
             is_unfinished = self.writes_zeros and not all(row[n] for n in ticked)
             labels = [self.sheet.header[n] for n in ticked if tick(row[n])]
+            if labels == ["Unlabeled"]:  # Roboflow's word
+                return []
             return labels or ([] if is_unfinished else [NO_DEFECT])
         written = self.cell(row, "label")
         if written.startswith(("[{", '{"')):
             raise LabError(f"{self.name} holds JSON in its label column. Export as JSON instead.")
         if self.roles.is_ours:
             return [unguarded(written)] if written else []
+        parts = [part.strip() for part in re.split(self.list_marks, written) if part.strip()]
+        if len(parts) > 1 and set(parts) <= self.cells:  # Each is a class by itself, too.
+            return parts
         return [" ".join(label.split()) for label in re.split(r"[;|]", written) if label.strip()]
 
     def _box(self, values: list[float]) -> Box:

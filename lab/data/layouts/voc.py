@@ -24,6 +24,8 @@ def read_voc(root: Element, name: PurePosixPath, contents: Contents) -> Iterator
                 [pt.findtext(axis) for axis in "xy"] for pt in item.findall("polygon/pt")
             ]:
                 yield Entry(photo, label, *regions.outline(regions.points_of(points)), frame)
+            elif item.find("bndbox") is None:
+                raise ValueError("it has no bndbox")
             else:
                 ends = [
                     item.findtext(f"bndbox/{key}", "") for key in ("xmin", "ymin", "xmax", "ymax")
