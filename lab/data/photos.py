@@ -1,7 +1,8 @@
 """Labelled photos, real or synthetic, loaded only when their pixels are needed."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ class Photo:
     stored: Stored | None = None  # if the dataset holds exactly these pixels
     parents: tuple["Photo", ...] = ()  # the real photos that a synthetic one was made from
     load_large: Callable[[], Image.Image] | None = None  # the same from its parents' originals
+    flaw: str = ""  # what is wrong with a generated one
     unvaried: "Photo | None" = None  # what a geometric variation was made from
 
     @property
@@ -40,8 +42,25 @@ class Photo:
     def digest(self) -> str:
         return self.file.partition(".")[0]
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """At full size."""
+        if self.stored and not self.stored.box:
+            return self.stored.width, self.stored.height
+        return self.full_size().size
+
     def full_size(self) -> Image.Image:
         return self.stored.full_size() if self.stored else (self.load_large or self.load)()
+
+    def sharp_at(self, size: tuple[int, int]) -> Image.Image:
+        """No smaller than `size`, if the original is not; decoded no larger than need be."""
+        view = self.load()
+        if not self.stored or (view.width >= size[0] and view.height >= size[1]):
+            return view
+        if self.stored.box:
+            return self.stored.full_size()
+        zoom = max(size[0] / view.width, size[1] / view.height)
+        return self.stored.decoded(math.ceil(zoom**2 * view.width * view.height))
 
     def exported(self) -> bytes:
         """A synthetic photo takes its parent's format, or the format would give it away."""
@@ -102,13 +121,19 @@ class PhotoSet:
         kept = [order[self.labels[order] == label][:limit] for label, limit in enumerate(limits)]
         return self.take(np.sort(np.concatenate(kept)))
 
+    def numbered_as(self, classes: tuple[str, ...]) -> "PhotoSet":
+        """With labels that index `classes`. Photos of other classes are left out."""
+        labels = {n: classes.index(name) for n, name in enumerate(self.classes) if name in classes}
+        photos = (replace(p, label=labels[p.label]) for p in self.photos if p.label in labels)
+        return PhotoSet(classes, tuple(photos), self.cache, self._known)
+
     def pixels(self, side: int) -> np.ndarray:
         return pixels_of(self.photos, side)
 
     @classmethod
     def of_images(cls, images: Iterable[Image.Image]) -> "PhotoSet":
         """Unlabelled and uncached."""
-        return cls((), tuple(Photo(0, image.copy) for image in images))
+        return cls(("",), tuple(Photo(0, image.copy) for image in images))
 
     def features(self, name: str) -> np.ndarray:
         from lab.features.extractors import EXTRACTORS, extractor

@@ -58,3 +58,10 @@ def vary(
         grain = torch.randn(count, 1, height, width, generator=random, device=images.device)
         images = torch.addcmul(images, grain, each(hits(True, 0.2) * up_to(0.02)))
     return images.clamp_(0, 1)
+
+
+def relit(images: Tensor, donors: Tensor) -> Tensor:
+    """Each image in the colour and light of its donor. Both are [N, 3, H, W] from 0 to 1."""
+    own, other = (F.adaptive_avg_pool2d(x, 2) + 0.02 for x in (images, donors))
+    gain = F.interpolate(other / own.mean((2, 3), True), images.shape[2:], mode="bilinear")
+    return (images * gain).clamp(0, 1)

@@ -1,0 +1,1 @@
+"""Finishing: a generator decides what goes where, and real patches supply the pixels."""

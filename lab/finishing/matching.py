@@ -1,0 +1,180 @@
+"""Choose the real patches that redraw a guide."""
+
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+
+from lab.data.photos import PhotoSet
+from lab.finishing.collage import CORNERS, PATCH, Collage, Piece
+from lab.finishing.described import (
+    CELL,
+    GRID,
+    SIDE,
+    Described,
+    Flip,
+    as_images,
+    as_pixels,
+    flipped,
+    gaps,
+    looks_of,
+    spread_of,
+)
+from lab.finishing.herding import herd
+
+MAX_PHOTOS = 500  # of a class, from which patches come
+LOOK_ALIKES = 4  # photos that one image may draw on; more gave less coherent images
+PIECES_A_PHOTO = 2  # of the four, so that a common class's image is not one photo moved
+RARE_BELOW, DONORS, DONOR_LOOK_ALIKES = 20, 120, 4
+FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
+# A flip is left out if it takes this share of photos further from their class; chance is a half.
+# Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
+NEVER_SHOWN = {(True, False): 0.9, (False, True): 0.5}
+PLAIN_PEAK = 2.2  # times the mean roughness; noise alone reaches about 1.6 in a patch
+PLACES = GRID - PATCH + 1
+
+_edge = torch.sin(torch.pi * (torch.arange(PATCH) + 0.5) / PATCH)
+FOCUS = torch.outer(_edge, _edge)  # the weight of each cell of a patch in a match
+
+
+class Palette:
+    """The real patches of one class. A rare class also borrows plain surface from the others."""
+
+    def __init__(self, training: PhotoSet, label: int, may_flip: Flip) -> None:
+        own = training.of_class(label).at_most(MAX_PHOTOS)
+        others = training.take(np.flatnonzero(training.labels != label))
+        self.is_rare = len(own) < RARE_BELOW
+        each = -(-DONORS // len(training.classes)) if self.is_rare else 0
+        self.own_count, self.may_flip = len(own), may_flip
+        self.photos = own.holding([*own.photos, *others.at_most(each).photos])
+        self.real = Described(self.photos.pixels(SIDE))
+        cells = self.real.cells
+        self._spectra = torch.fft.rfft2(cells)
+        self._energy = F.conv2d(cells.square().sum(1, keepdim=True), FOCUS[None, None])[:, 0]
+        self._is_barred = torch.zeros(len(cells), PLACES, PLACES, dtype=torch.bool)
+        if len(self.photos) > len(own):
+            self._is_barred[len(own) :] = _is_marked(self.real, len(own))
+        self._lacks_marks = self._energy < 0.5 * self._energy.amax((1, 2), keepdim=True)
+
+    @property
+    def own_looks(self) -> Tensor:
+        return self.real.looks[: self.own_count]
+
+    @cached_property
+    def flips(self) -> list[Flip]:
+        """Those that are allowed, and that the class shows."""
+        ways = (
+            (False, True) if allowed and self._shows(flip) else (False,)
+            for allowed, flip in zip(self.may_flip, [(True, False), (False, True)], strict=True)
+        )
+        return [(across, down) for across, down in product(*ways)]
+
+    def _shows(self, flip: Flip) -> bool:
+        """Does a flip take photos further from the other specimens of their class?"""
+        if self.own_count < FLIP_TEST_FROM:
+            return not flip[1]  # Too few to tell, and gravity shapes many defects.
+        rows = np.arange(self.own_count)[:: -(-self.own_count // FLIP_TEST_PHOTOS)]
+        turned = looks_of(as_pixels(flipped(as_images(self.real.pixels[rows]), flip)))
+        groups, real = self.photos.groups[: self.own_count], self.own_looks
+        is_sibling = torch.from_numpy(groups[rows, None] == groups)
+        before, after = (
+            gaps(looks, real, spread_of(real)).masked_fill(is_sibling, torch.inf).amin(1)
+            for looks in (real[rows], turned)
+        )
+        return (after > before).float().mean().item() < NEVER_SHOWN[flip]
+
+    def _apart(self, images: Described) -> Tensor:
+        """[images, photos]."""
+        real = self.real
+        by_looks = gaps(images.looks, real.looks, spread_of(real.looks))
+        return by_looks + 0.5 * gaps(images.tone, real.tone, spread_of(real.tone))
+
+    def match(self, guides: Described, count: int, is_blank: np.ndarray) -> list[Collage]:
+        """Collages for `count` of the guides.
+
+        Each guide is paired with a real photo, whose look-alikes it draws on. Those photos are
+        chosen to cover the class, so a surface that the generator neglects still has its turn.
+        """
+        own, looks = self.own_count, self.own_looks
+        anchors = np.resize(herd(looks, looks, min(count, own), torch.zeros(own)), count)
+        apart = self._apart(guides)
+        costs = apart[:, anchors] + 1e3 * torch.from_numpy(is_blank)[:, None]
+        rows, columns = linear_sum_assignment(costs.nan_to_num().numpy())
+        has_plain = (~self._is_barred[own:]).flatten(1).any(1).nonzero()[:, 0] + own
+        donors = apart[:, has_plain].topk(min(DONOR_LOOK_ALIKES, len(has_plain)), largest=False)
+        return [
+            self.collage(
+                guides, row, torch.cat([self._look_alikes[anchor], has_plain[donors.indices[row]]])
+            )
+            for row, anchor in zip(rows, anchors[columns], strict=True)
+        ]
+
+    @cached_property
+    def _look_alikes(self) -> Tensor:
+        own = self.own_count
+        if self.is_rare:  # Its photos are too unlike to join, so each stands alone.
+            return torch.arange(own)[:, None]
+        return self._apart(self.real)[:own, :own].topk(LOOK_ALIKES, largest=False).indices
+
+    def collage(self, guides: Described, row: int, sources: Tensor) -> Collage:
+        """The strongest marks are placed first, and the later patches must continue them."""
+        wanted = guides.cells[row].clone()
+        pieces: list[Piece] = []
+        spectra, energy = self._spectra[sources], self._energy[sources]
+        barred = self._is_barred[sources].repeat(len(self.flips), 1, 1, 1)  # [flips, sources, y, x]
+        uses = np.zeros(len(sources), int)
+        for y, x in sorted(CORNERS, key=lambda corner: -_strength(_patch(wanted, *corner))):
+            costs = _costs(_patch(wanted, y, x), self.flips, spectra, energy)
+            costs += 1e6 * barred
+            if not pieces and self.is_rare:
+                # A weak guide must not cost a rare class its defect, nor a photo its turn.
+                costs[:, 0] += 1e6 * self._lacks_marks[sources[0]]
+                costs[:, 1:] += 1e6
+            way, source, top, left = map(int, np.unravel_index(int(costs.argmin()), costs.shape))
+            photo, flip = int(sources[source]), self.flips[way]
+            cells = flipped(_patch(self.real.cells[photo], top, left), flip)
+            _patch(wanted, y, x).copy_(cells)
+            pixels, shading = self.real.pixels[photo], self.real.shading[photo]
+            pieces.append(
+                Piece(self.photos.photos[photo], pixels, shading, cells, (top, left), flip, (y, x))
+            )
+            uses[source] += 1
+            # A photo beside its own mirror image looks like an ink blot.
+            barred[torch.arange(len(self.flips)) != way, source] = True
+            barred[:, source] |= not self.is_rare and bool(uses[source] >= PIECES_A_PHOTO)
+        return Collage(guides.shading[row], tuple(pieces))
+
+
+def _is_marked(real: Described, own: int) -> Tensor:
+    """[other photos, PLACES, PLACES]: does that patch hold anything but plain surface?
+
+    Another class's defect would make the label wrong, so even a faint mark bars a patch. Plain is
+    a like roughness all over, and no rougher than the class's own surface.
+    """
+    grey = as_images(real.pixels).mean(1, keepdim=True)
+    grain = F.avg_pool2d(grey.square(), CELL) - F.avg_pool2d(grey, CELL).square()
+    roughness = (grain.clamp_min(0) + real.cells.square().mean(1, keepdim=True)).sqrt()
+    own_surface = roughness[:own].flatten(1).median(1).values.median()
+    peak, usual = (pool(roughness[own:], PATCH, 1)[:, 0] for pool in (F.max_pool2d, F.avg_pool2d))
+    return (peak > PLAIN_PEAK * usual) | (usual > own_surface)
+
+
+def _patch(cells: Tensor, top: int, left: int) -> Tensor:
+    return cells[:, top : top + PATCH, left : left + PATCH]
+
+
+def _strength(patch: Tensor) -> float:
+    return (patch.square() * FOCUS).sum().item()
+
+
+def _costs(patch: Tensor, flips: list[Flip], spectra: Tensor, energy: Tensor) -> Tensor:
+    """[flips, sources, PLACES, PLACES]: the squared difference at every place, by FFT."""
+    queries = torch.stack([flipped(patch * FOCUS, flip) for flip in flips])
+    products = (torch.fft.rfft2(queries, s=(GRID, GRID)).conj()[:, None] * spectra).sum(2)
+    shared, strength = torch.fft.irfft2(products)[..., :PLACES, :PLACES], _strength(patch)
+    # The last term keeps a mark from being traded for a blank, which is near to everything.
+    return strength + energy - 2 * shared + 2 * (strength**0.5 - energy.clamp_min(0).sqrt()) ** 2
