@@ -10,12 +10,13 @@ from torch import nn
 
 import lab
 from lab.data.photos import PhotoSet
+from lab.finishing.copying import COPY_FROM, Originals
 from lab.generators import GENERATORS, losses
 from lab.generators.dccvae import shrunk_gaussians
 from lab.generators.fast_networks import ModulatedBlock
 from lab.generators.runs import open_run
 from lab.generators.sampler import load_sampler
-from lab.generators.screen import NearestPhotos, Screen
+from lab.generators.screen import Screen
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.tensors import read_tensors
@@ -186,10 +187,8 @@ def test_blanks_and_flipped_copies_are_dropped_and_counted(paint, workspace):
     kept = list(
         screen.images([Replay(np.stack([np.full_like(seen, 90), seen[::-1], good]))], 0, 2, 0)
     )
-    assert np.array_equal(kept, [good, good])
-    assert screen.notes() == [
-        "Samples dropped and drawn again: 2 blank, 2 near-copies, 0 unlike their class."
-    ]
+    assert np.array_equal([sample.pixels for sample in kept], [good, good])
+    assert screen.notes() == ["Samples dropped: blank 2, near-copy 2."]
 
 
 def test_sample_writes_exact_counts_with_their_tags(paint, tmp_path):
@@ -213,7 +212,7 @@ def test_an_ensemble_takes_the_snapshot_that_is_best_on_validation(paint, tmp_pa
         run.weights, {key: value * key.startswith("pixel_mean") for key, value in good.items()}
     )
     for ensemble in (False, True):
-        lab.sample("run", 1, tmp_path / str(ensemble), ensemble=ensemble)
+        lab.sample("run", 1, tmp_path / str(ensemble), ensemble=ensemble, raw=True)
         assert (
             np.ptp(np.asarray(Image.open(tmp_path / f"{ensemble}/Orange skin/00000.png"))[..., 0])
             > 0
@@ -270,12 +269,10 @@ def test_the_shipped_generator_neither_copies_nor_collapses(workspace):
     )
     for label in range(len(dataset.classes)):
         images = load_sampler(run).sample(label, 40, 0)
-        likeness, _ = NearestPhotos(dataset.part("train").of_class(label))(images)
-        assert (likeness > 0.9).mean() <= 0.1
-        among, _ = NearestPhotos(
-            PhotoSet(("",), PhotoSet.of_images(map(Image.fromarray, images[20:])).photos)
-        )(images[:20])
-        assert np.median(among) < 0.9
+        if len(own := dataset.training.of_class(label)) >= 20:
+            assert (Originals(own).likeness(images)[0] >= COPY_FROM).mean() <= 0.1
+        others = Originals(PhotoSet.of_images(map(Image.fromarray, images[20:])))
+        assert np.median(others.likeness(images[:20])[0]) < 0.9
 
 
 @pytest.mark.parametrize("model", ["fast", "gan"])

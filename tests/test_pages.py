@@ -12,7 +12,7 @@ TABS = {
     "train": ("", [""]),
     "generate": (
         "tool",
-        ["Steer", "Morph", "From a photo", "Defect and surface", "Quality", "Download"],
+        ["Steer", "Finished", "Morph", "From a photo", "Defect and surface", "Quality", "Download"],
     ),
     "compare": ("view", ["Scores", "Confusion", "By class", "Learning", "Map", "Keep"]),
     "classify": ("part", ["New photos", "Model card", "Mistakes", "Export"]),

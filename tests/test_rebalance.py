@@ -12,7 +12,14 @@ from lab.data.photos import Photo, PhotoSet
 from lab.data.variation import vary
 from lab.generators.runs import open_run
 
-METHODS = [*AUGMENTERS.names(), "fast", "fast+geometric", "fast@rare", "fast@rare+geometric"]
+METHODS = [
+    *AUGMENTERS.names(),
+    "fast",
+    "fast+geometric",
+    "fast@raw",
+    "fast@rare",
+    "fast@rare+geometric",
+]
 NOTHING = dict.fromkeys(lab.Geometric.model_fields, False)
 
 

@@ -1,4 +1,4 @@
-"""Method names: an augmenter, or a model with optional `@rare` and `+geometric` after it."""
+"""Method names: an augmenter, or MODEL[@raw|@finished][@rare][+geometric]."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from lab.augmenters import AUGMENTERS
 from lab.errors import LabError
 from lab.generators import GENERATORS
 
+FINISHES = {"": None, "raw": False, "finished": True}
 RARE_SHARE = 0.5  # of the largest class; the concrete paper's two rare classes are under it
 
 
@@ -17,6 +18,7 @@ class Method:
     model: str = ""  # empty for a method that needs no generator
     rare_only: bool = False
     with_geometric: bool = False
+    finished: bool | None = None  # None: as the model is by default
 
     def generates_for(self, counts: np.ndarray) -> np.ndarray:
         """Which classes its generator serves."""
@@ -30,15 +32,20 @@ def parse_method(name: str) -> Method:
     if name in AUGMENTERS.names():
         return Method(name)
     alone = name.removesuffix("+geometric")
-    model = alone.removesuffix("@rare")
-    if model not in GENERATORS.names():
+    for_all = alone.removesuffix("@rare")
+    model, _, finish = for_all.partition("@")
+    if model not in GENERATORS.names() or finish not in FINISHES:
         raise LabError(
             f"There is no augmenter named '{name}'. Choose from: "
             f"{', '.join(AUGMENTERS.names())}, or "
-            f"a model ({', '.join(GENERATORS.names())}) alone or as in fast+geometric or fast@rare."
+            f"a model ({', '.join(GENERATORS.names())}) alone or as in "
+            "fast+geometric, fast@raw or fast@rare."
         )
-    return Method(name, model, rare_only=model != alone, with_geometric=alone != name)
+    return Method(name, model, for_all != alone, alone != name, FINISHES[finish])
 
 
 def model_methods(model: str) -> list[str]:
-    return [model, f"{model}+geometric", f"{model}@rare", f"{model}@rare+geometric"]
+    other = f"{model}@{'raw' if GENERATORS[model].is_finished else 'finished'}"
+    return [
+        f"{name}{end}" for name in (model, f"{model}@rare", other) for end in ("", "+geometric")
+    ]

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from lab.cli.base import PATH, budget, call, generator_shape, main, out, seed
+from lab.cli.base import PATH, budget, call, generator_shape, main, out, seed, without
 
 
 @main.command()
@@ -46,6 +46,16 @@ def train(**options: Any) -> None:
 @click.argument("run")
 @click.option("--per-class", type=int, required=True)
 @out("A new folder, with one inside for each class.")
+@click.option(
+    "--class", "classes", multiple=True, metavar="NAME", help="Only this class; repeatable."
+)
+@click.option("--size", type=int, help="Pixels a side, up to 2048. [default: the run's]")
+@click.option(
+    "--raw/--finished",
+    default=None,
+    help="The decoder's own pixels, or real patches in their place. [default: finished for fast]",
+)
+@without
 @seed
 @click.option(
     "--ensemble", is_flag=True, help="Draw each class from its best snapshots on validation photos."

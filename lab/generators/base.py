@@ -28,6 +28,7 @@ class Generator(Learner):
     holds_photo_codes: ClassVar[bool] = False  # Such a model could give its photos back.
     has_encoder: ClassVar[bool] = False
     checks_class: ClassVar[bool] = False  # whether samples that look like another class are dropped
+    is_finished: ClassVar[bool] = False  # by default; see lab.finishing
     style_size: ClassVar[int] = 0  # If the last values of a code set the surface alone, how many.
     # Width and batch size on a CPU, a GPU and a large GPU.
     presets: ClassVar[tuple[tuple[int, int], ...]] = ((16, 16), (64, 64), (128, 64))

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lab.data.variation import vary
+from lab.data.variation import relit, vary
 from lab.data.variation_settings import Geometric
 from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.resnet import ResNetStages
@@ -64,7 +64,7 @@ class Memory(nn.Module):
 
 class Fast(Generator, name="fast"):
     summary = "Believable defects in minutes, also on a CPU."
-    has_encoder = checks_class = True
+    has_encoder = checks_class = is_finished = True
     presets = ((32, 8), (48, 32), (64, 64))
     style_size = STYLE_SIZE
     feature_stds: Tensor
@@ -127,12 +127,10 @@ class Fast(Generator, name="fast"):
         """Show a rare class's defect at other places and sizes, in other photos' light."""
         images = vary(real * self.pixel_std + self.pixel_mean, MOVES, reach=2)
         donors = data.images(torch.randint(len(data.labels), labels.shape, device=labels.device))
-        own, other = (F.adaptive_avg_pool2d(x, 2) + 0.02 for x in (images, donors))
-        relit = images * F.interpolate(
-            other / own.mean((2, 3), True), real.shape[2:], mode="bilinear"
-        )
         chosen = torch.rand(labels.shape, device=labels.device) < self.lending[labels]
-        return torch.where(chosen[:, None, None, None], self.standardise(relit.clamp(0, 1)), real)
+        return torch.where(
+            chosen[:, None, None, None], self.standardise(relit(images, donors)), real
+        )
 
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
         real, labels = self.real_batch(data)

@@ -2,30 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import count as rounds
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 
-from lab.data.likeness import oriented
-from lab.data.photos import PhotoSet
+from lab.data.photos import Photo, PhotoSet
 from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.weights import local_weights
+from lab.finishing.collage import Collage
+from lab.finishing.copying import COPY_FROM, Originals
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
 from lab.generators.sampler import Sampler
 from lab.training.batches import DeviceData
 
-COPY_CORRELATION = 0.9
-MAX_PHOTOS = 2000  # a class, against which its samples are checked
 MAX_DRAWS = 4  # for each image asked for
 # A class of fewer photos is not checked: the check would pass only look-alikes of those few.
 CHECKED_FROM, CHECK_PHOTOS, CHECK_SIDE = 20, 200, 64
-FAULTS = ("blank", "near-copies", "unlike their class")
-KEPT_FLAWED = "kept though flawed"
+BLANK, COPY, UNLIKE = FLAWS = ("blank", "near-copy", "unlike its class")
 
 
 def _detail(pixels: Tensor) -> Tensor:
@@ -45,19 +45,24 @@ def blank_thresholds(data: DeviceData) -> tuple[float, ...]:
     return tuple(0.8 * contrast(pixels).quantile(0.05).item() for pixels in samples)
 
 
-class NearestPhotos:
-    """Finds the photo whose marks lie most like an image's, in any flip or quarter turn."""
+@dataclass(frozen=True)
+class Sample:
+    pixels: np.ndarray
+    flaw: str = ""  # one of FLAWS, if it was kept only to reach the count
+    collage: Collage | None = None  # None for the decoder's own pixels
 
-    def __init__(self, photos: PhotoSet) -> None:
-        self.photos = photos.at_most(MAX_PHOTOS)
-        self._details = F.normalize(_detail(torch.from_numpy(self.photos.pixels(32))).flatten(1))
+    @property
+    def parents(self) -> tuple[Photo, ...]:
+        return self.collage.photos if self.collage else ()
 
-    def __call__(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each image's correlation with its nearest photo, and that photo's row."""
-        details = _detail(torch.from_numpy(pixels)).numpy()
-        ways = torch.from_numpy(np.stack([oriented(details, way) for way in range(8)], 1))
-        best = (F.normalize(ways.flatten(2), dim=2) @ self._details.T).amax(1).max(1)
-        return best.values.numpy(), best.indices.numpy()
+    def image(self, size: tuple[int, int] | None = None) -> Image.Image:
+        """A finished sample is drawn anew from the originals; a raw one can only be stretched."""
+        image = Image.fromarray(self.pixels)
+        if size is None or size == image.size:
+            return image
+        if self.collage and max(size) > image.width:
+            return self.collage.image(size)
+        return image.resize(size, Image.Resampling.BICUBIC)
 
 
 class ClassCheck:
@@ -107,7 +112,11 @@ class Screen:
 
     def __init__(self, run: Run, photos: PhotoSet | None) -> None:
         self.run, self.photos = run, photos
-        self.tally: Counter[str] = Counter()
+        self.dropped: Counter[str] = Counter()  # by flaw
+        self.kept: Counter[str] = Counter()
+        self.remarks: list[str] = []
+        self._checked = {BLANK}
+        self._originals: dict[int, Originals | None] = {}
 
     @cached_property
     def _class_check(self) -> ClassCheck | None:
@@ -117,43 +126,58 @@ class Screen:
         enough = self.photos and (self.photos.counts >= CHECKED_FROM).sum() > 1
         return ClassCheck(self.photos) if wanted and self.photos and enough else None
 
+    def is_blank(self, pixels: np.ndarray, label: int) -> np.ndarray:
+        return contrast(torch.from_numpy(pixels)).numpy() < self.run.record.blank_below[label]
+
+    def originals(self, label: int) -> Originals | None:
+        if label not in self._originals:
+            own = self.photos and self.photos.of_class(label)
+            self._originals[label] = Originals(own) if own else None
+        return self._originals[label]
+
+    def flaws(self, pixels: np.ndarray, label: int) -> np.ndarray:
+        """One of FLAWS, or "", for each image."""
+        flaws = np.full(len(pixels), "", dtype=object)
+        if self._class_check:
+            flaws[self._class_check.fails(pixels, label)] = UNLIKE
+            self._checked.add(UNLIKE)
+        flaws[self.is_blank(pixels, label)] = BLANK
+        if originals := self.originals(label):
+            flaws[originals.likeness(pixels)[0] >= COPY_FROM] = COPY
+            self._checked.add(COPY)
+        return flaws
+
     def images(
         self, samplers: Sequence[Sampler], label: int, count: int, seed: int
-    ) -> Iterator[np.ndarray]:
+    ) -> Iterator[Sample]:
         """Exactly `count`, from `samplers` in turn.
 
         A barely trained model fails every draw, so past MAX_DRAWS the images go through.
         """
-        own = self.photos and self.photos.of_class(label)
-        nearest = NearestPhotos(own) if own else None
         kept = dropped = 0
         for number in rounds():
             if kept == count:
                 return
             wanted = min(64, max(8, -(-(count - kept) // len(samplers))))
             images = samplers[number % len(samplers)].sample(label, wanted, seed, number)
-            faults = np.full(wanted, "", dtype=object)
-            if self._class_check:
-                faults[self._class_check.fails(images, label)] = "unlike their class"
-            faults[
-                contrast(torch.from_numpy(images)).numpy() < self.run.record.blank_below[label]
-            ] = "blank"
-            if nearest:
-                faults[nearest(images)[0] > COPY_CORRELATION] = "near-copies"
-            for image, fault in zip(images, faults, strict=True):
+            for image, flaw in zip(images, self.flaws(images, label), strict=True):
                 if kept == count:
                     return
-                if fault and dropped < (MAX_DRAWS - 1) * max(count, 8):
-                    self.tally[fault] += 1
+                if flaw and dropped < (MAX_DRAWS - 1) * max(count, 8):
+                    self.dropped[flaw] += 1
                     dropped += 1
                 else:
-                    self.tally[KEPT_FLAWED] += bool(fault)
+                    self.kept[flaw] += 1
                     kept += 1
-                    yield image
+                    yield Sample(image, flaw)
 
     def notes(self) -> list[str]:
-        counts = ", ".join(f"{self.tally[fault]} {fault}" for fault in FAULTS)
-        notes = [f"Samples dropped and drawn again: {counts}."]
-        if flawed := self.tally[KEPT_FLAWED]:
-            notes.append(f"{flawed} flawed samples were kept to reach the count; train for longer.")
+        """Only of the checks that ran."""
+        checked = [flaw for flaw in FLAWS if flaw in self._checked]
+        dropped = ", ".join(f"{flaw} {self.dropped[flaw]:,}" for flaw in checked)
+        notes = [*dict.fromkeys(self.remarks), f"Samples dropped: {dropped}."]
+        if not self.photos:
+            notes.append("Without the training photos, copies were not looked for.")
+        if kept := ", ".join(f"{flaw} {self.kept[flaw]:,}" for flaw in checked if self.kept[flaw]):
+            notes.append(f"Kept to reach the count, and marked as flawed: {kept}.")
         return notes

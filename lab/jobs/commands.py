@@ -25,7 +25,8 @@ COMMANDS = {
     "fetch_weights": ("fetch-weights", []),
     "fetch_xsdd": ("fetch-xsdd", []),
 }
-REPEATED = {"runs": "run", "only": "only", "names": "name"}
+OPPOSITES = {"mirror": "--no-mirror", "raw": "--finished"}
+REPEATED = {"runs": "run", "only": "only", "names": "name", "classes": "class"}
 
 
 def command_line(record: JobRecord) -> str:
@@ -54,5 +55,7 @@ def _option(key: str, value: Any) -> list[Any]:
     if isinstance(value, dict):
         return [word for item in value.items() for word in _option(*item)]
     if isinstance(value, bool):
-        return ["--no-mirror"] * (not value) if key == "mirror" else [flag] * value
+        if value:
+            return [] if key == "mirror" else [flag]
+        return [OPPOSITES[key]] if key in OPPOSITES else []
     return [flag, ",".join(value) if isinstance(value, list) else value]

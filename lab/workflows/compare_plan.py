@@ -168,6 +168,7 @@ STEP_SECONDS = {
     "vgg16": 0.2,
     "mobilenet-v2": 0.04,
 }
+FINISHING_SECONDS = 0.015
 OTHER_STEP_SECONDS, MAKING_SECONDS, FIT_SECONDS = 0.08, 0.003, 0.001
 
 
@@ -194,6 +195,7 @@ def estimate_seconds(dataset: Dataset, settings: CompareSettings, runs: dict[str
     )
     synthetic = sum(name not in ("none", "oversample") for name in settings.augmenters)
     arms = len(settings.augmenters) * fitting + synthetic * made * (reading + MAKING_SECONDS)
+    arms += FINISHING_SECONDS * made * sum(bool(parse_method(n).model) for n in settings.augmenters)
     budget = generator_budget(settings)
     trained = [
         m for m in models_in(settings.augmenters) if settings.mode == "thorough" or m not in runs

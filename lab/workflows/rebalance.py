@@ -21,7 +21,7 @@ from lab.workspace import DEFAULT, Workspace, folder_names
 
 ALL_TO_LARGEST, ALL_OPERATIONS = Targets(), Geometric()
 PIXELS_AT_ONCE = 26_000_000  # Varying a photo takes about 60 bytes a pixel.
-MANIFEST_COLUMNS = ("path", "label", "split", "origin", "source", "group")
+MANIFEST_COLUMNS = ("path", "label", "split", "origin", "source", "group", "parents", "flaw")
 
 
 def augmenter_for(
@@ -79,6 +79,9 @@ def _write_folders(data: Dataset, parts: dict[str, PhotoSet], out: Path) -> list
         if photo.stored and photo.origin == REAL:
             stem = folder_names([PurePosixPath(photo.stored.source).stem])[0][:40]
             row |= {"source": photo.stored.source, "group": photo.group}
+        else:
+            sources = [parent.stored.source for parent in photo.parents or [photo] if parent.stored]
+            row |= {"parents": "|".join(sources), "flaw": photo.flaw}
         suffix = ".jpg" if content.startswith(JPEG_START) else ".png"
         path = f"{split}/{folders[label]}/{number:06d}_{stem}{suffix}"
         (out / path).write_bytes(content)

@@ -2,22 +2,27 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
+from pydantic import Field
 
 from lab import progress
 from lab.augmenters.settings import Count
 from lab.data.dataset import Dataset, dataset_behind, source_dataset
 from lab.data.encode import encode
+from lab.data.intake import current_name
 from lab.data.photos import PhotoSet
 from lab.data.split import HELD_OUT
+from lab.data.variation_settings import Geometric
 from lab.errors import LabError
 from lab.evaluation.quality import copy_rate, coverage, kid
+from lab.generators.finisher import sample_source
 from lab.generators.runs import Run, open_run
 from lab.generators.sampler import Sampler, load_sampler
-from lab.generators.screen import Screen
+from lab.generators.screen import Sample
 from lab.storage import Record, new_folder
 from lab.threads import map_in_threads
 from lab.wording import counted
@@ -25,6 +30,7 @@ from lab.workflows.base import Seed, workflow
 from lab.workspace import DEFAULT, Workspace, folder_names
 
 JUDGED_A_CLASS, ENSEMBLE_SIZE = 60, 2
+MAX_SIZE, ALL_OPERATIONS = 2048, Geometric()
 
 
 class Quality(Record):
@@ -36,17 +42,23 @@ def dataset_of(run: Run, workspace: Workspace) -> Dataset | None:
     return dataset_behind(run.item, workspace)
 
 
-def training_photos(run: Run, workspace: Workspace) -> PhotoSet | None:
-    dataset = dataset_of(run, workspace)
-    return run.training_photos(dataset) if dataset else None
+def training_photos(run: Run, dataset: Dataset | None) -> PhotoSet | None:
+    """The dataset's training part as it is now, corrections and all, under the run's classes."""
+    if not dataset or not dataset.training_classes:
+        return None
+    names = tuple(current_name(name, dataset) for name in run.record.classes)
+    return dataset.training.numbered_as(names)
 
 
-def tagged_png(pixels: np.ndarray, run: Run, label: int, seed: int) -> bytes:
+def tagged_png(made: Sample, run: Run, label: int, seed: int, size: int | None = None) -> bytes:
     tags = {"Software": "Defect Lab (synthetic image)", "Model": run.record.settings.model}
-    info = PngInfo()
-    for key, value in (tags | {"Class": run.record.classes[label], "Seed": str(seed)}).items():
-        info.add_text(key, value)
-    return encode(pixels, pnginfo=info)
+    tags |= {"Class": run.record.classes[label], "Seed": str(seed), "Flaw": made.flaw}
+    tags["Parents"] = "|".join(photo.stored.source for photo in made.parents if photo.stored)
+    info, side = PngInfo(), size or run.record.settings.size
+    for key, value in tags.items():
+        if value:
+            info.add_text(key, value)
+    return encode(made.image((side, side)), pnginfo=info)
 
 
 @workflow
@@ -55,28 +67,40 @@ def sample(
     per_class: Count,
     out: Path,
     *,
+    classes: tuple[str, ...] = (),
+    size: Annotated[int, Field(ge=16, le=MAX_SIZE)] | None = None,
+    raw: bool | None = None,
+    geometric: Geometric = ALL_OPERATIONS,
     seed: Seed = 0,
     ensemble: bool = False,
     workspace: Workspace = DEFAULT,
 ) -> list[str]:
-    """Write `out/<class>/*.png`. Returns their count, and notes on the draws that were dropped.
+    """Write `out/<class>/*.png`, for all classes or for `classes`. Returns counts and notes.
 
+    `raw` gives the decoder's own pixels, and False finishes those of any model.
     With `ensemble`, each class is drawn from the snapshots that do best on validation photos.
     """
     source = open_run(run, workspace)
-    classes, screen = source.record.classes, Screen(source, training_photos(source, workspace))
+    known = source.record.classes
+    if unknown := set(classes) - set(known):
+        raise LabError(
+            f"'{source.name}' has no class '{min(unknown)}'. Choose from: {', '.join(known)}."
+        )
+    labels = [label for label, name in enumerate(known) if not classes or name in classes]
+    photos = training_photos(source, dataset_of(source, workspace))
+    maker = sample_source(source, photos, None if raw is None else not raw, geometric)
     samplers = (
-        _best_snapshots(source, workspace) if ensemble else [[load_sampler(source)]] * len(classes)
+        _best_snapshots(source, workspace) if ensemble else [[load_sampler(source)]] * len(known)
     )
     with new_folder(out) as folder:
-        for label, name in enumerate(folder_names(classes)):
-            (folder / name).mkdir()
-            images = screen.images(samplers[label], label, per_class, seed)
-            files = map_in_threads(partial(tagged_png, run=source, label=label, seed=seed), images)
-            for number, content in enumerate(files):
-                (folder / name / f"{number:05d}.png").write_bytes(content)
-                progress.report((label + number / per_class) / len(classes), "Sampling")
-    return [f"Drew {counted(per_class * len(classes), 'image')}.", *screen.notes()]
+        for done, label in enumerate(labels):
+            (place := folder / folder_names(known)[label]).mkdir()
+            made = maker.images(samplers[label], label, per_class, seed)
+            encoded = partial(tagged_png, run=source, label=label, seed=seed, size=size)
+            for number, content in enumerate(map_in_threads(encoded, made)):
+                (place / f"{number:05d}.png").write_bytes(content)
+                progress.report((done + number / per_class) / len(labels), "Sampling")
+    return [f"Drew {counted(per_class * len(labels), 'image')}.", *maker.notes()]
 
 
 class _Judge:
@@ -138,7 +162,7 @@ def _best_snapshots(run: Run, workspace: Workspace) -> list[list[Sampler]]:
 
 @workflow
 def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
-    """Unscreened samples against held-out photos: each class's KID, coverage and copy rate."""
+    """Raw, unscreened samples against held-out photos: each class's KID, coverage and copy rate."""
     source = Run(workspace.writable("run", run).folder)
     judge, classes = _Judge(source, workspace, *HELD_OUT), source.record.classes
     quality = Quality(steps=source.record.steps, classes={})
@@ -150,6 +174,7 @@ def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
             "KID of real photos": kid(training, unseen),
             "Coverage": coverage(unseen, drawn),
             "Copy rate": copy_rate(training, unseen, drawn) if len(training) else np.nan,
+            "Training specimens": len(set(judge.training.of_class(label).groups.tolist())),
             "Held-out photos": len(unseen),
         }
         quality.classes[name] = {

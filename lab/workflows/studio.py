@@ -10,19 +10,22 @@ from PIL import Image
 
 from lab.data.dataset import Dataset
 from lab.data.decode import decode
-from lab.data.photos import square
+from lab.data.photos import Photo, square
+from lab.data.variation_settings import Geometric
 from lab.errors import LabError
+from lab.generators.finisher import sample_source
 from lab.generators.runs import Run
 from lab.generators.sampler import DIRECTIONS, Sampler, load_sampler
-from lab.generators.screen import NearestPhotos, contrast
+from lab.generators.screen import Sample, Screen, contrast
 from lab.items import Item
 from lab.threads import on_lasting_thread
-from lab.workflows.sample import dataset_of
+from lab.workflows.sample import dataset_of, training_photos
 from lab.workspace import Workspace
 
 SLIDER_REACH = 3.0  # deviations
 MORPH_FRAMES = 16
 SHOWN, SPARES = 8, 3
+FINISHED_SHOWN = 6
 END_SIDE = 64
 
 
@@ -53,16 +56,15 @@ def _slider_ends(sampler: Sampler, label: int) -> np.ndarray:
     return small.reshape(DIRECTIONS, 2, *small.shape[1:])
 
 
-@lru_cache(maxsize=16)
-def _nearest(run: Item, dataset: Dataset, label: int) -> NearestPhotos | None:
-    photos = Run(run.folder).training_photos(dataset)
-    own = photos and photos.of_class(label)
-    return NearestPhotos(own) if own else None
+@lru_cache(maxsize=4)
+def _finisher(run: Item, revision: str, dataset: Dataset | None) -> Screen:
+    opened = Run(run.folder)
+    return sample_source(opened, training_photos(opened, dataset), True, Geometric())
 
 
 @lru_cache(maxsize=256)
-def _pixels(nearest: NearestPhotos, row: int, side: int) -> np.ndarray:
-    return square(nearest.photos.photos[row].load(), side)
+def _pixels(photo: Photo, side: int) -> np.ndarray:
+    return square(photo.load(), side)
 
 
 class Studio:
@@ -95,13 +97,25 @@ class Studio:
     def nearest_photos(
         self, images: np.ndarray, label: int
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each image's nearest training photo and their correlation; None without the dataset."""
-        dataset = dataset_of(self.run, self.workspace)
-        if not dataset or not (nearest := _nearest(self.run.item, dataset, label)):
+        """Each image's likest training photo and their likeness; None without the dataset."""
+        if not (originals := self._source().originals(label)):
             return None
-        correlations, rows = nearest(images)
-        shown = [_pixels(nearest, row, images.shape[1]) for row in rows.tolist()]
-        return np.stack(shown), correlations
+        likeness, rows = originals.likeness(images)
+        shown = [_pixels(originals.photos.photos[row], images.shape[1]) for row in rows.tolist()]
+        return np.stack(shown), likeness
+
+    def _source(self) -> Screen:
+        return _finisher(self.run.item, self.run.revision, dataset_of(self.run, self.workspace))
+
+    @on_lasting_thread
+    def finished(self, label: int, seed: int) -> list[Sample]:
+        """Raw ones if the training photos are not here."""
+        return list(self._source().images([self.sampler], label, FINISHED_SHOWN, seed))
+
+    def specimens(self, label: int) -> int:
+        """How many the class has in training."""
+        photos = self._source().photos
+        return len(set(photos.groups[photos.labels == label])) if photos else 0
 
     @on_lasting_thread
     def morph(self, start: tuple[int, int], end: tuple[int, int]) -> np.ndarray:
