@@ -30,6 +30,7 @@ studio = Studio(run, workspace)
 
 views = {
     "Steer": lambda: tools.steering(studio, label, seed),
+    "Finished": lambda: tools.finished_samples(studio, label, seed),
     "Morph": lambda: tools.morphing(studio, label, seed),
     "From a photo": lambda: tools.photo_variations(studio, label, seed),
     "Defect and surface": lambda: tools.surface_swaps(studio, label, seed),

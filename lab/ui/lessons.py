@@ -7,12 +7,13 @@ from lab.augmenters.smote import Smote
 from lab.data.dataset import Dataset
 from lab.data.montage import montage
 from lab.data.variation_settings import Geometric
-from lab.generators.screen import COPY_CORRELATION
+from lab.finishing.copying import COPY_FROM
 from lab.sharing import check_disk
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import next_step, text
 from lab.ui.widgets import picture
+from lab.wording import counted
 from lab.workflows.compare_plan import fitting_runs
 from lab.workflows.editing import make_long_tailed
 from lab.workflows.lessons import scores_at_random, scores_by_specimen
@@ -114,14 +115,16 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
     images = studio.grid(label, 0)
     if nearest := studio.nearest_photos(images, label):
         st.markdown(
-            "Above, samples. Below, the training photo most like each, in any flip. "
+            "Above, samples. Below, the training photo most like each, in any flip, shift or zoom. "
             "Try a common class, then the rarest."
         )
         picture(montage([images, nearest[0]]))
-        copies = (nearest[1] > COPY_CORRELATION).sum()
+        copies = (nearest[1] >= COPY_FROM).sum()
         st.markdown(
             f"Likeness: {', '.join(f'{value:.2f}' for value in nearest[1])}. "
-            f"**{copies} of {len(images)}** are near-copies (over {COPY_CORRELATION})."
+            f"**{copies} of {len(images)}** line up with a photo ({COPY_FROM} or more). A loose "
+            "redrawing does not, so mind what the class rests on: "
+            f"**{counted(studio.specimens(label), 'specimen')}**."
         )
 
 

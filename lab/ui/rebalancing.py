@@ -75,6 +75,11 @@ def _preview(
     return [np.asarray(photo.load()) for photo in made], augmenter.notes
 
 
+def _varies(method: str) -> bool:
+    """Finishing obeys the switches for flips too."""
+    return bool(parse_method(method).model) or AUGMENTERS[method].varies
+
+
 def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
     if not dataset.training_classes:
         st.info("No training photo is left. Split the dataset again.")
@@ -95,9 +100,7 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
             run = st.selectbox("Run", own, format_func=lambda chosen: own[chosen].name)
         if not runs:
             next_step("train", "Train a generator for more methods")
-        geometric = (
-            geometric_choice("rebalance-operations") if "geometric" in method else Geometric()
-        )
+        geometric = geometric_choice("rebalance-operations") if _varies(method) else Geometric()
         targets = _targets(dataset)
         if st.button(
             "Build the rebalanced set", f"build-{dataset.id}-{method}-{run}", type="primary"

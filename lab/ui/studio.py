@@ -10,8 +10,12 @@ import streamlit as st
 import lab
 from lab.data.encode import encode
 from lab.data.montage import montage, wrapped
+from lab.data.photos import square
+from lab.finishing.copying import COPY_FROM
+from lab.generators import GENERATORS
 from lab.generators.runs import Run
 from lab.generators.sampler import DIRECTIONS
+from lab.generators.screen import Sample
 from lab.jobs.queue import OUTPUT
 from lab.ui import address
 from lab.ui.current import open_item
@@ -19,12 +23,14 @@ from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import friendly, text
 from lab.ui.uploads import reset_source, source_round, staged_file, upload_limit
 from lab.ui.widgets import gallery, picture
-from lab.workflows.sample import Quality, dataset_of, tagged_png
+from lab.wording import counted
+from lab.workflows.sample import MAX_SIZE, Quality, dataset_of, tagged_png
 from lab.workflows.share_run import check_shareable, run_file
 from lab.workflows.studio import SLIDER_REACH, Studio, as_gif
 from lab.workspace import Workspace
 
 SLIDERS = [f"z{number}" for number in range(1, DIRECTIONS + 1)]
+FINISHED_SIDE = 384
 MAX_SEED = 999_999
 
 
@@ -86,16 +92,37 @@ def steering(studio: Studio, label: int, seed: int) -> None:
             picture(wrapped(images, 4))
         if nearest := studio.nearest_photos(images, label):
             st.caption(
-                "The training photo nearest to each, flips included. "
-                f"Likeness is at most {nearest[1].max():.2f}; a copy would be over 0.9."
+                "Above, the decoder's raw samples. Below, the training photo most like each. "
+                f"Likeness is at most {nearest[1].max():.2f}; a near-copy has {COPY_FROM} or more."
             )
             picture(wrapped(nearest[0], 4))
         st.download_button(
             "Save the first sample",
-            lambda: tagged_png(images[0], studio.run, label, seed),
+            lambda: tagged_png(Sample(images[0]), studio.run, label, seed),
             "sample.png",
             on_click="ignore",
         )
+
+
+def finished_samples(studio: Studio, label: int, seed: int) -> None:
+    with st.spinner("Choosing real patches"):
+        samples = studio.finished(label, seed)
+    if specimens := studio.specimens(label):
+        st.markdown(
+            "The generator decides what goes where, and real patches supply the pixels. This "
+            f"class rests on **{counted(specimens, 'specimen')}**. "
+            "Under each sample are the photos that it drew on."
+        )
+    else:
+        st.info("These samples are raw. Finishing needs the training photos, which are not here.")
+    with st.container(horizontal=True, key="finished"):
+        for sample in samples:
+            with st.container(width=FINISHED_SIDE):
+                picture(
+                    sample.image((FINISHED_SIDE,) * 2), sample.flaw and f"Flawed: {sample.flaw}"
+                )
+                if sample.parents:
+                    picture(montage([[square(photo.load(), 96) for photo in sample.parents]], 4))
 
 
 def morphing(studio: Studio, label: int, seed: int) -> None:
@@ -141,7 +168,7 @@ def quality(run: Run, workspace: Workspace) -> None:
     if measured := Quality.cached(run.folder / "quality.json"):
         st.dataframe(pd.DataFrame(measured.classes, dtype=float).T.round(2).rename_axis("Class"))
         st.caption(
-            f"At step {measured.steps:,}, against held-out photos. "
+            f"Raw samples at step {measured.steps:,}, against held-out photos. "
             "**KID** is the distance to them; real "
             "training photos show how low it can go. "
             "**Coverage** is the share of them with a sample "
@@ -163,6 +190,15 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
     show_jobs(workspace, run.item, "sample", run.revision)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         count = st.number_input("Images a class", 1, 100_000, 100, width=160)
+        classes = st.multiselect("Classes", run.record.classes, placeholder="All", width=300)
+        size = st.number_input(
+            "Pixels a side", 16, MAX_SIZE, run.record.settings.size, 64, width=160
+        )
+        finished = bool(dataset_of(run, workspace)) and st.toggle(
+            "Finish with real patches",
+            GENERATORS[run.record.settings.model].is_finished,
+            help="Finished images hold pieces of your training photos.",
+        )
         ensemble = bool(run.snapshots()) and st.toggle(
             "Best snapshots for each class", help="Chosen on validation photos."
         )
@@ -175,6 +211,9 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
             "sample",
             run=run.item.id,
             per_class=count,
+            classes=classes,
+            size=size,
+            raw=not finished,
             seed=seed,
             ensemble=ensemble,
             out=OUTPUT,
