@@ -22,7 +22,7 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from browser import chromium, new_page, samples, settled
+from browser import chromium, first_slider, new_page, samples, settled
 from helpers import serving, wait_until
 
 import lab
@@ -73,7 +73,7 @@ def crowd(address, query):
     """The 95th percentile, as twenty visitors redraw the whole page without a pause."""
 
     def visitor(number):
-        values = np.linspace(0.1, 3, 5) if "z1" in query else 100 * number + np.arange(5)
+        values = np.linspace(0.2, 1, 5) if "z1" in query else 100 * number + np.arange(5)
         return [rerun_seconds(address, "generate", [query.format(value)])[0] for value in values]
 
     with ThreadPoolExecutor(20) as pool:
@@ -97,7 +97,7 @@ def demo_benchmarks():
             times = []
             for _ in range(15):
                 page.evaluate(REDRAW)
-                page.get_by_role("slider", name="Direction 1").press("ArrowRight")
+                first_slider(page).press("ArrowRight")
                 times.append(page.evaluate("window.redraw"))
                 settled(page).wait_for_timeout(200)
             print(f"Slider redraw: median {statistics.median(times):.0f} ms")

@@ -9,8 +9,7 @@ from lab.workflows.studio import Studio
 
 workspace = start_page(
     "Generate",
-    "Each slider follows one of the ways in which a class varies most. "
-    "The address holds your settings.",
+    "Steer one synthetic defect with the sliders. The address holds your settings.",
 )
 
 dataset_bar(workspace, "run")

@@ -50,3 +50,8 @@ def choose(page, label, option):
 
 def samples(page):
     return page.locator(".st-key-samples img")
+
+
+def first_slider(page):
+    """By key, because its name depends on the picture."""
+    return page.locator(".st-key-generate-z1").get_by_role("slider")

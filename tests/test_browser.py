@@ -10,7 +10,7 @@ from urllib.request import Request, urlopen
 
 import psutil
 import pytest
-from browser import choose, new_page, samples, settled
+from browser import choose, first_slider, new_page, samples, settled
 from helpers import ROOT, serving
 from playwright.sync_api import expect
 
@@ -62,7 +62,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
 
         page.get_by_role("link", name="Next: generate defects").click()
         before = samples(page).get_attribute("src")
-        settled(page).get_by_role("slider", name="Direction 1").press("PageUp")
+        first_slider(settled(page)).press("PageUp")
         expect(samples(page)).not_to_have_attribute("src", before)
         expect(page).to_have_url(re.compile("z1="))
         moved = samples(settled(page)).get_attribute("src")

@@ -292,9 +292,6 @@ def test_studio(paint, workspace, source):
     import io
 
     studio = Studio(open_run("quick", workspace), workspace)
-    plain = studio.grid(0, 1)
-    assert not np.array_equal(plain, studio.grid(0, 1, [3]))
-    assert studio.sampler.steer(studio.codes(0, 1), 0, [], variety=0).std(0).max() < 1e-5
     frames = studio.morph((0, 1), (2, 4))
     assert np.array_equal(frames[-1], studio.sampler.images(studio.codes(2, 4)[:1], 2, 0)[0])
     assert Image.open(io.BytesIO(as_gif(frames))).n_frames > 2

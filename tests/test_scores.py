@@ -7,7 +7,7 @@ from sklearn import metrics
 from sklearn.metrics.pairwise import polynomial_kernel
 
 from lab.evaluation.intervals import Bootstrap, interval, verdict, wilson
-from lab.evaluation.quality import copy_rate, coverage, kid
+from lab.evaluation.quality import coverage, kid
 from lab.evaluation.scores import class_scores, overall_scores, roc_points
 
 
@@ -76,9 +76,8 @@ def test_wilson_at_three_out_of_three():
 
 
 def test_sample_quality():
-    a, b, c = np.random.default_rng(0).normal(size=(3, 100, 8))
+    a, b = np.random.default_rng(0).normal(size=(2, 100, 8))
     within = sum(polynomial_kernel(x)[~np.eye(100, dtype=bool)].mean() for x in (a, b))
     assert kid(a, b) == pytest.approx(within - 2 * polynomial_kernel(a, b).mean())
     assert kid(a, b + 1) > 1 > 0.1 > abs(kid(a, b))
     assert coverage(a, b) > 0.85 > 0.5 > coverage(a, b[:1].repeat(100, 0))
-    assert copy_rate(a, b, a + 0.01) == 1 > 0.15 > copy_rate(a, b, c)

@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from browser import choose, new_page, samples, settled
+from browser import choose, first_slider, new_page, samples, settled
 from helpers import put, serving, wait_until
 from PIL import Image
 from playwright.sync_api import expect
@@ -109,7 +109,7 @@ def test_a_link_a_reload_and_back_bring_the_same_pictures(tab, source):
     choose(page, "Class", "Pinholing")
     button(page, "Shuffle").click()
     expect(page).not_to_have_url(re.compile(r"seed=0\b"))
-    settled(page).get_by_role("slider", name="Direction 1").press("PageUp")
+    first_slider(settled(page)).press("PageUp")
     expect(page).to_have_url(re.compile("z1="))
     link, pictures = settled(page).url, samples(page).get_attribute("src")
 

@@ -19,11 +19,3 @@ def coverage(real: np.ndarray, samples: np.ndarray, k: int = 5) -> float:
         return np.nan
     radii = np.sort(cdist(real, real), axis=1)[:, min(k, len(real) - 1)]
     return float((cdist(real, samples).min(1) < radii).mean())
-
-
-def copy_rate(training: np.ndarray, unseen: np.ndarray, samples: np.ndarray) -> float:
-    """The share of samples nearer to a training photo than 95% of unseen real photos are."""
-    if not len(unseen):
-        return np.nan
-    threshold = np.quantile(cdist(unseen, training).min(1), 0.05)
-    return float((cdist(samples, training).min(1) < threshold).mean())

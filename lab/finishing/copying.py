@@ -4,14 +4,16 @@ It is the correlation of their detail, at its best over shifts, zooms and flips.
 are taken out, and contrast is capped, so that every part of the picture has a like say.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torchvision.transforms.functional import gaussian_blur
 
-from lab.data.photos import PhotoSet
-from lab.finishing.described import GRID, SIDE, as_images, flipped
+from lab.data.photos import Photo, PhotoSet
+from lab.finishing.described import GRID, SIDE, as_images, enlarged, flipped
 
 COPY_FROM = 0.75
 ZOOMS = (0.8, 0.9, 1, 1.11, 1.25)
@@ -23,10 +25,17 @@ SHORTLIST = 32  # pairs of a view and a photo that get the search over shifts
 
 
 def _brightness(pixels: np.ndarray) -> Tensor:
-    batches = (
-        as_images(pixels[n : n + 64]).mean(1, keepdim=True) for n in range(0, len(pixels), 64)
-    )
-    return torch.cat([F.avg_pool2d(batch, SIDE // GRID // 2) for batch in batches])
+    """[N, 1, 2 GRID, 2 GRID], along the colour axis that shows each image's marks best.
+
+    Rust on grey paint can vanish in plain brightness, and be darker on white than on black.
+    """
+    parts = []
+    for start in range(0, len(pixels), 64):
+        images = F.avg_pool2d(as_images(pixels[start : start + 64]), SIDE // GRID // 2)
+        detail = (F.avg_pool2d(images, 2) - enlarged(F.avg_pool2d(images, 8), GRID)).flatten(2)
+        axis = torch.linalg.eigh(detail @ detail.mT).eigenvectors[..., -1]
+        parts.append(torch.einsum("nchw,nc->nhw", images, axis)[:, None])
+    return torch.cat(parts)
 
 
 def _detail(brightness: Tensor, zoom: float = 1) -> Tensor:
@@ -45,7 +54,24 @@ def _spectrum(detail: Tensor) -> Tensor:
 
 def _peaks(products: Tensor) -> Tensor:
     shifts = torch.arange(-MAX_SHIFT, MAX_SHIFT + 1)
-    return torch.fft.irfft2(products)[..., shifts, :][..., shifts].amax((-2, -1))
+    return torch.fft.irfft2(products)[..., shifts, :][..., shifts].abs().amax((-2, -1))
+
+
+@dataclass(frozen=True)
+class Copying:
+    """What the measure says of some images."""
+
+    likeness: np.ndarray
+    nearest: tuple[Photo, ...]
+    by_chance: float  # An image above it counts as traced from a photo.
+
+    @property
+    def is_traced(self) -> np.ndarray:
+        return self.likeness >= self.by_chance
+
+    @property
+    def is_near_copy(self) -> np.ndarray:
+        return self.likeness >= COPY_FROM
 
 
 class Originals:
@@ -62,17 +88,32 @@ class Originals:
         magnitudes = spectra.abs().sqrt().flatten(-2)
         return F.normalize(magnitudes - magnitudes.mean(-1, keepdim=True), dim=-1)
 
-    def likeness(self, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each image's likeness to the photo that it is most like, and that photo's row."""
-        brightness, found = _brightness(pixels), []
-        for batch in brightness.split(16):
+    def likeness(
+        self, pixels: np.ndarray, groups: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each image's likeness to the photo that it is most like, and that photo's row.
+
+        With `groups`, the images are real, and are not compared with their own specimen.
+        """
+        is_sibling = torch.zeros(len(pixels), len(self.photos), dtype=torch.bool)
+        if groups is not None:
+            is_sibling = torch.from_numpy(groups[:, None] == self.photos.groups)
+        found = []
+        for batch, barred in zip(_brightness(pixels).split(16), is_sibling.split(16), strict=True):
             zoomed = torch.stack([_detail(batch, zoom) for zoom in ZOOMS], 1)
             views = _spectrum(torch.cat([flipped(zoomed, flip) for flip in FLIPS], 1))
-            rough = (self._outline(views) @ self._outlines.T).flatten(1)  # [N, views × photos]
+            rough = self._outline(views) @ self._outlines.T  # [N, views, photos]
+            rough = rough.masked_fill(barred[:, None], -1).flatten(1)
             best = rough.topk(min(SHORTLIST, rough.shape[1])).indices
             view, photo = best // len(self.photos), best % len(self.photos)
             own = views[torch.arange(len(batch))[:, None], view]
-            peaks = _peaks(own * self._spectra[photo].conj()).max(1)
-            found.append((peaks.values, photo.gather(1, peaks.indices[:, None])[:, 0]))
+            peaks = _peaks(own * self._spectra[photo].conj()) * ~barred.gather(1, photo)
+            value, column = peaks.max(1)
+            found.append((value, photo.gather(1, column[:, None])[:, 0]))
         values, rows = (torch.cat(part).numpy() for part in zip(*found, strict=True))
         return values, rows
+
+    def by_chance(self, real: PhotoSet, share: float) -> float:
+        """The likeness that this share of other specimens stay under."""
+        reached = self.likeness(real.pixels(SIDE), real.groups)[0]
+        return min(COPY_FROM, float(np.quantile(reached, share)))

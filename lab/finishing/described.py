@@ -63,6 +63,11 @@ class Described:
         contrast = (cells.square().mean((1, 2, 3)) + grain.clamp_min(0) + 1e-6).log() / 2
         return shading, cells, torch.cat([means.mean((2, 3)), contrast[:, None]], 1)
 
+    @property
+    def mark_energy(self) -> Tensor:
+        """[N, 1, GRID, GRID]."""
+        return gaussian_blur(self.cells.square().mean(1, keepdim=True), [5, 5], [1.0, 1.0])
+
     @cached_property
     def looks(self) -> Tensor:
         return looks_of(self.pixels)

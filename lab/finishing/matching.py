@@ -104,14 +104,26 @@ class Palette:
         apart = self._apart(guides)
         costs = apart[:, anchors] + 1e3 * torch.from_numpy(is_blank)[:, None]
         rows, columns = linear_sum_assignment(costs.nan_to_num().numpy())
-        has_plain = (~self._is_barred[own:]).flatten(1).any(1).nonzero()[:, 0] + own
-        donors = apart[:, has_plain].topk(min(DONOR_LOOK_ALIKES, len(has_plain)), largest=False)
         return [
-            self.collage(
-                guides, row, torch.cat([self._look_alikes[anchor], has_plain[donors.indices[row]]])
-            )
+            self.collage(guides, row, self._sources(anchor, apart[row]))
             for row, anchor in zip(rows, anchors[columns], strict=True)
         ]
+
+    def nearest(self, guide: Described) -> Collage:
+        """For one guide alone, from the photos that are most like it."""
+        apart = self._apart(guide)[0].nan_to_num()
+        return self.collage(guide, 0, self._sources(int(apart[: self.own_count].argmin()), apart))
+
+    def _sources(self, anchor: int, apart: Tensor) -> Tensor:
+        """The anchor's look-alikes, then the plain surfaces that are nearest to the guide."""
+        plain = self._with_plain_surface
+        donors = apart[plain].topk(min(DONOR_LOOK_ALIKES, len(plain)), largest=False).indices
+        return torch.cat([self._look_alikes[anchor], plain[donors]])
+
+    @cached_property
+    def _with_plain_surface(self) -> Tensor:
+        own = self.own_count
+        return (~self._is_barred[own:]).flatten(1).any(1).nonzero()[:, 0] + own
 
     @cached_property
     def _look_alikes(self) -> Tensor:

@@ -7,6 +7,7 @@ import torch
 
 from lab.data.photos import PhotoSet
 from lab.data.variation_settings import Geometric
+from lab.finishing.collage import Collage
 from lab.finishing.described import SIDE, Described, looks_of
 from lab.finishing.herding import herd
 from lab.finishing.matching import Palette
@@ -38,6 +39,11 @@ class Finisher(Screen):
         if not self._palette or self._palette[0] != label:
             self._palette = label, Palette(self.photos, label, self.may_flip)
         return self._palette[1]
+
+    def collage(self, guide: np.ndarray, label: int) -> Collage | None:
+        if not self.photos.counts[label]:
+            return None
+        return self.palette(label).nearest(Described(guide[None]))
 
     def images(
         self, samplers: Sequence[Sampler], label: int, count: int, seed: int

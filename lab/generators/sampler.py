@@ -1,4 +1,4 @@
-"""Seeded images from a generator, and moves through its latent space."""
+"""Seeded images from a generator."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -16,7 +16,6 @@ from lab.generators.runs import Run, RunRecord
 from lab.tensors import load_weights
 
 BATCH_PIXELS = 16 * 128 * 128  # more would spill out of a CPU's cache
-DIRECTIONS = 6
 
 
 def seeded(*numbers: int) -> torch.Generator:
@@ -31,7 +30,6 @@ class Sampler:
         self.batch_size = (
             BATCH_PIXELS // model.settings.size**2 * (1 if self.device.type == "cpu" else 8)
         )
-        self._axes: dict[int, tuple[Tensor, Tensor]] = {}
 
     def _labels(self, label: int, count: int) -> Tensor:
         return torch.full((count,), label, device=self.device)
@@ -66,27 +64,6 @@ class Sampler:
                 for x, y in batches
             ]
         return torch.cat(codes).float()
-
-    def axes(self, label: int) -> tuple[Tensor, Tensor]:
-        """A class's mean code and its principal directions, each one deviation long."""
-        if label not in self._axes:
-            codes = self.codes(label, 128, 0).cpu()
-            _, lengths, directions = torch.linalg.svd(codes - codes.mean(0), full_matrices=False)
-            directions = directions[:DIRECTIONS] * lengths[:DIRECTIONS, None] / len(codes) ** 0.5
-            # The sign is arbitrary; fixing it lets a link mean the same on another machine.
-            directions *= directions.gather(1, directions.abs().argmax(1, keepdim=True)).sign()
-            self._axes[label] = codes.mean(0).to(self.device), directions.to(self.device)
-        return self._axes[label]
-
-    def steer(
-        self, codes: Tensor, label: int, sliders: Sequence[float], variety: float = 1
-    ) -> Tensor:
-        centre, directions = self.axes(label)
-        moves = (
-            torch.tensor(sliders, dtype=torch.float32, device=self.device)
-            @ directions[: len(sliders)]
-        )
-        return torch.lerp(centre, codes, variety) + moves
 
 
 @lru_cache(maxsize=6)

@@ -16,7 +16,7 @@ from lab.data.photos import Photo, PhotoSet
 from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.weights import local_weights
 from lab.finishing.collage import Collage
-from lab.finishing.copying import COPY_FROM, Originals
+from lab.finishing.copying import COPY_FROM, Copying, Originals
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
 from lab.generators.sampler import Sampler
@@ -25,6 +25,7 @@ from lab.training.batches import DeviceData
 MAX_DRAWS = 4  # for each image asked for
 # A class of fewer photos is not checked: the check would pass only look-alikes of those few.
 CHECKED_FROM, CHECK_PHOTOS, CHECK_SIDE = 20, 200, 64
+CHANCE_PHOTOS, CHANCE_SPECIMENS = 60, 10
 BLANK, COPY, UNLIKE = FLAWS = ("blank", "near-copy", "unlike its class")
 
 
@@ -134,6 +135,21 @@ class Screen:
             own = self.photos and self.photos.of_class(label)
             self._originals[label] = Originals(own) if own else None
         return self._originals[label]
+
+    def copying(self, pixels: np.ndarray, label: int) -> Copying | None:
+        if not self.photos or not (originals := self.originals(label)):
+            return None
+        unrelated, share = originals.photos.at_most(CHANCE_PHOTOS), 0.95
+        if len(set(unrelated.groups)) < CHANCE_SPECIMENS:
+            # Other classes stand in. They are less alike, so the likest of them all counts.
+            unrelated, share = self.photos.at_most(CHANCE_SPECIMENS * 2), 1.0
+        likeness, rows = originals.likeness(pixels)
+        nearest = originals.photos.take(rows).photos
+        return Copying(likeness, nearest, originals.by_chance(unrelated, share))
+
+    def collage(self, guide: np.ndarray, label: int) -> Collage | None:
+        """None where samples stay raw."""
+        return None
 
     def flaws(self, pixels: np.ndarray, label: int) -> np.ndarray:
         """One of FLAWS, or "", for each image."""

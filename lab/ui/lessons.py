@@ -6,6 +6,7 @@ import streamlit as st
 from lab.augmenters.smote import Smote
 from lab.data.dataset import Dataset
 from lab.data.montage import montage
+from lab.data.photos import pixels_of
 from lab.data.variation_settings import Geometric
 from lab.finishing.copying import COPY_FROM
 from lab.sharing import check_disk
@@ -113,19 +114,20 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
         label = run.record.classes.index(st.selectbox("Class", dataset.training_classes, width=300))
     studio = Studio(run, workspace)
     images = studio.grid(label, 0)
-    if nearest := studio.nearest_photos(images, label):
-        st.markdown(
-            "Above, samples. Below, the training photo most like each, in any flip, shift or zoom. "
-            "Try a common class, then the rarest."
-        )
-        picture(montage([images, nearest[0]]))
-        copies = (nearest[1] >= COPY_FROM).sum()
-        st.markdown(
-            f"Likeness: {', '.join(f'{value:.2f}' for value in nearest[1])}. "
-            f"**{copies} of {len(images)}** line up with a photo ({COPY_FROM} or more). A loose "
-            "redrawing does not, so mind what the class rests on: "
-            f"**{counted(studio.specimens(label), 'specimen')}**."
-        )
+    if not (found := studio.copying(images, label)):
+        return
+    st.markdown(
+        "Above, the decoder's raw samples. Below, the training photo most like each, in any flip, "
+        "shift, zoom or colour. Try a common class, then the rarest."
+    )
+    picture(montage([images, pixels_of(found.nearest, images.shape[1])]))
+    st.markdown(
+        f"**{found.is_traced.sum()} of {len(images)}** are traced from a photo: they line up with "
+        f"it better than other specimens do ({found.by_chance:.2f}). Of these, "
+        f"{found.is_near_copy.sum()} match it closely enough to be dropped as near-copies "
+        f"({COPY_FROM}). The class rests on **{counted(studio.specimens(label), 'specimen')}**."
+    )
+    st.caption(f"Likeness: {', '.join(f'{value:.2f}' for value in found.likeness)}.")
 
 
 def long_tail(dataset: Dataset, workspace: Workspace) -> None:

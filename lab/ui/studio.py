@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import streamlit as st
+from PIL import Image
 
 import lab
 from lab.data.encode import encode
-from lab.data.montage import montage, wrapped
+from lab.data.montage import montage
 from lab.data.photos import square
-from lab.finishing.copying import COPY_FROM
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
-from lab.generators.sampler import DIRECTIONS
 from lab.generators.screen import Sample
+from lab.generators.steering import SLIDERS
 from lab.jobs.queue import OUTPUT
 from lab.ui import address
 from lab.ui.current import open_item
@@ -26,10 +26,10 @@ from lab.ui.widgets import gallery, picture
 from lab.wording import counted
 from lab.workflows.sample import MAX_SIZE, Quality, dataset_of, tagged_png
 from lab.workflows.share_run import check_shareable, run_file
-from lab.workflows.studio import SLIDER_REACH, Studio, as_gif
+from lab.workflows.studio import THUMBNAIL, Easel, Slider, Studio, as_gif
 from lab.workspace import Workspace
 
-SLIDERS = [f"z{number}" for number in range(1, DIRECTIONS + 1)]
+SLIDER_KEYS = [f"z{number}" for number in range(1, SLIDERS + 1)]
 FINISHED_SIDE = 384
 MAX_SEED = 999_999
 
@@ -58,50 +58,61 @@ def _seed(title: str, name: str, default: int) -> int:
 
 
 def _reset() -> None:
-    address.put(variety=None, **dict.fromkeys(SLIDERS))
+    address.put(variety=None, **dict.fromkeys(SLIDER_KEYS))
 
 
-def _slider(key: str, ends: np.ndarray) -> float:
+def _slider(key: str, slider: Slider) -> float:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        picture(ends[0], width="content")
-        span = (-SLIDER_REACH, SLIDER_REACH)
-        tie = address.tied(key, address.number(key, *span, 0.0))
-        value = st.slider(f"Direction {key[1:]}", *span, step=0.1, format="%.1f", **tie)
-        picture(ends[1], width="content")
+        picture(slider.low, width="content")
+        tie = address.tied(key, address.number(key, -1.0, 1.0, 0.0))
+        value = st.slider(slider.name, -1.0, 1.0, step=0.05, **tie)
+        picture(slider.high, width="content")
     return value
 
 
 @st.fragment
 def steering(studio: Studio, label: int, seed: int) -> None:
     """A fragment: moving a slider reruns only this."""
-    view, controls = st.columns([3, 2], gap="medium")
-    with controls:
-        sliders = list(map(_slider, SLIDERS, studio.slider_ends(label)))
-        variety = st.slider(
-            "Variety",
-            0.0,
-            1.5,
-            step=0.05,
-            help="0 is the class's average; 1 is as trained.",
-            **address.tied("variety", address.number("variety", 0.0, 1.5, 1.0)),
-        )
-        st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
-    with view, friendly():
-        images = studio.grid(label, seed, sliders, variety)
-        with st.container(key="samples"):
-            picture(wrapped(images, 4))
-        if nearest := studio.nearest_photos(images, label):
-            st.caption(
-                "Above, the decoder's raw samples. Below, the training photo most like each. "
-                f"Likeness is at most {nearest[1].max():.2f}; a near-copy has {COPY_FROM} or more."
+    with friendly():
+        easel = studio.easel(label, seed)
+        view, controls = st.columns(2, gap="large")
+        with controls:
+            sliders = list(map(_slider, SLIDER_KEYS, easel.sliders))
+            variety = st.slider(
+                "Variety",
+                0.0,
+                1.0,
+                step=0.05,
+                help="At 0 the marks lie as in the class's most typical sample.",
+                **address.tied("variety", address.number("variety", 0.0, 1.0, 1.0)),
             )
-            picture(wrapped(nearest[0], 4))
-        st.download_button(
-            "Save the first sample",
-            lambda: tagged_png(Sample(images[0]), studio.run, label, seed),
-            "sample.png",
-            on_click="ignore",
-        )
+        image, guide = easel.picture(sliders, variety)
+        with view:
+            with st.container(key="samples"):
+                picture(image)
+            _sources(easel, guide, studio.specimens(label))
+        with controls, st.container(horizontal=True):
+            st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
+            made = Sample(image, easel.flaw, easel.collage)
+            st.download_button(
+                "Save this picture",
+                lambda: tagged_png(made, studio.run, label, seed, len(image)),
+                "sample.png",
+                on_click="ignore",
+            )
+
+
+def _sources(easel: Easel, guide: np.ndarray, specimens: int) -> None:
+    if easel.flaw:
+        st.warning(f"This sample is flawed: {easel.flaw}.")
+    if not easel.parents:
+        st.caption("A raw sample. Finishing needs the training photos, which are not here.")
+        return
+    picture(montage([[square(Image.fromarray(guide), THUMBNAIL), *easel.thumbnails]], 5))
+    st.caption(
+        "The generator's guide, then the photos that supply the pixels. "
+        f"This class rests on {counted(specimens, 'specimen')}."
+    )
 
 
 def finished_samples(studio: Studio, label: int, seed: int) -> None:
@@ -172,7 +183,9 @@ def quality(run: Run, workspace: Workspace) -> None:
             "**KID** is the distance to them; real "
             "training photos show how low it can go. "
             "**Coverage** is the share of them with a sample "
-            "nearby. **Copy rate** is about 0.05 for new photos."
+            "nearby. **Traced** is the share that line up with a training photo better than other "
+            "specimens do; new photos give about 0.05. **Near-copies** match one closely, and "
+            "are dropped when you sample."
         )
     can_measure = (
         workspace.owns(run.item)

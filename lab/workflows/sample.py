@@ -18,11 +18,11 @@ from lab.data.photos import PhotoSet
 from lab.data.split import HELD_OUT
 from lab.data.variation_settings import Geometric
 from lab.errors import LabError
-from lab.evaluation.quality import copy_rate, coverage, kid
+from lab.evaluation.quality import coverage, kid
 from lab.generators.finisher import sample_source
 from lab.generators.runs import Run, open_run
 from lab.generators.sampler import Sampler, load_sampler
-from lab.generators.screen import Sample
+from lab.generators.screen import Sample, Screen
 from lab.storage import Record, new_folder
 from lab.threads import map_in_threads
 from lab.wording import counted
@@ -162,18 +162,22 @@ def _best_snapshots(run: Run, workspace: Workspace) -> list[list[Sampler]]:
 
 @workflow
 def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
-    """Raw, unscreened samples against held-out photos: each class's KID, coverage and copy rate."""
+    """Raw, unscreened samples against held-out photos: each class's KID, coverage and copying."""
     source = Run(workspace.writable("run", run).folder)
     judge, classes = _Judge(source, workspace, *HELD_OUT), source.record.classes
+    sampler = load_sampler(source)
+    screen = Screen(source, training_photos(source, dataset_of(source, workspace)))
     quality = Quality(steps=source.record.steps, classes={})
     for label, name in enumerate(progress.track(classes, len(classes), "Measuring")):
-        drawn = judge.drawn(load_sampler(source), label)
+        drawn = judge.drawn(sampler, label)
+        found = screen.copying(sampler.sample(label, JUDGED_A_CLASS, 0), label)
         training, unseen = judge.real(judge.training, label), judge.real(judge.unseen, label)
         scores = {
             "KID": kid(drawn, unseen),
             "KID of real photos": kid(training, unseen),
             "Coverage": coverage(unseen, drawn),
-            "Copy rate": copy_rate(training, unseen, drawn) if len(training) else np.nan,
+            "Traced": found.is_traced.mean() if found else np.nan,
+            "Near-copies": found.is_near_copy.mean() if found else np.nan,
             "Training specimens": len(set(judge.training.of_class(label).groups.tolist())),
             "Held-out photos": len(unseen),
         }

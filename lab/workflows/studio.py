@@ -3,6 +3,7 @@
 import io
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,20 +14,31 @@ from lab.data.decode import decode
 from lab.data.photos import Photo, square
 from lab.data.variation_settings import Geometric
 from lab.errors import LabError
+from lab.finishing.copying import Copying
+from lab.finishing.described import SIDE
+from lab.finishing.following import Follower
 from lab.generators.finisher import sample_source
 from lab.generators.runs import Run
-from lab.generators.sampler import DIRECTIONS, Sampler, load_sampler
+from lab.generators.sampler import Sampler, load_sampler
 from lab.generators.screen import Sample, Screen, contrast
+from lab.generators.steering import SLIDERS, Steering
+from lab.generators.traits import holds
 from lab.items import Item
 from lab.threads import on_lasting_thread
 from lab.workflows.sample import dataset_of, training_photos
 from lab.workspace import Workspace
 
-SLIDER_REACH = 3.0  # deviations
 MORPH_FRAMES = 16
 SHOWN, SPARES = 8, 3
 FINISHED_SHOWN = 6
-END_SIDE = 64
+END_SIDE, THUMBNAIL, MAX_SIDE = 64, 112, 512
+STILL = (0.0,) * SLIDERS
+
+
+class Slider(NamedTuple):
+    name: str
+    low: np.ndarray  # the picture at each end
+    high: np.ndarray
 
 
 @lru_cache(maxsize=64)
@@ -34,7 +46,7 @@ END_SIDE = 64
 def _drawn(
     sampler: Sampler, label: int, seed: int, blank_below: float
 ) -> tuple[torch.Tensor, np.ndarray]:
-    """Codes and their images; spare draws stand in for blanks. A slider only has to decode."""
+    """Codes and their images; spare draws stand in for blanks."""
     codes, spares = sampler.codes(label, SHOWN + SPARES, seed).split(SHOWN)
     images = sampler.images(codes, label, seed)
     if len(blanks := (contrast(torch.from_numpy(images)) < blank_below).nonzero()[:SPARES, 0]):
@@ -45,15 +57,56 @@ def _drawn(
 
 
 @lru_cache(maxsize=32)
-@on_lasting_thread
-def _slider_ends(sampler: Sampler, label: int) -> np.ndarray:
-    code = sampler.codes(label, 1, 0)
-    moves = [[0] * n + [end] for n in range(DIRECTIONS) for end in (-SLIDER_REACH, SLIDER_REACH)]
-    images = sampler.images(
-        torch.cat([sampler.steer(code, label, move, 0.5) for move in moves]), label, 0
-    )
-    small = np.stack([square(Image.fromarray(image), END_SIDE) for image in images])
-    return small.reshape(DIRECTIONS, 2, *small.shape[1:])
+def _steering(sampler: Sampler, label: int) -> Steering:
+    return Steering(sampler, label)
+
+
+class Easel:
+    """One sample that sliders move. Its real patches are chosen once, so nothing jumps."""
+
+    def __init__(self, sampler: Sampler, source: Screen, label: int, seed: int) -> None:
+        self.sampler, self.label, self.seed = sampler, label, seed
+        self._steering = _steering(sampler, label)
+        self._code = _drawn(sampler, label, seed, source.run.record.blank_below[label])[0][0]
+        self._reach = self._steering.reach(self._code)
+        start = self._guides([STILL], 1)
+        self.collage = source.collage(start[0], label)
+        self.parents = self.collage.photos if self.collage else ()
+        self.thumbnails = [_pixels(photo, THUMBNAIL) for photo in self.parents]
+        side = min(MAX_SIDE, max(SIDE, *self.parents[0].size)) if self.parents else 0
+        self._large, self._small = (
+            Follower(self.collage, start[0], n) if self.collage else None for n in (side, SIDE)
+        )
+        self.flaw = source.flaws(self._shown(start, self._small), label)[0]
+        self.sliders = [self._slider(number) for number in range(SLIDERS)]
+
+    def _guides(self, settings: Sequence[Sequence[float]], variety: float) -> np.ndarray:
+        """One at a time, so that all get the same grain."""
+        codes = (self._steering.moved(self._code, self._reach, s, variety) for s in settings)
+        return np.concatenate([self.sampler.images(c[None], self.label, self.seed) for c in codes])
+
+    @staticmethod
+    def _shown(guides: np.ndarray, follower: Follower | None) -> np.ndarray:
+        return np.stack([follower.following(guide) for guide in guides]) if follower else guides
+
+    def _slider(self, number: int) -> Slider:
+        """It takes its trait's name only if this picture shows the change."""
+        settings = np.outer(np.linspace(-1, 1, 5), np.eye(SLIDERS)[number]).tolist()
+        sweep = self._shown(self._guides(settings, 1), self._small)
+        trait = self._steering.traits[number]
+        low, high = (square(Image.fromarray(sweep[end]), END_SIDE) for end in (0, -1))
+        return Slider(trait if holds(trait, sweep) else f"Direction {number + 1}", low, high)
+
+    @on_lasting_thread
+    def picture(
+        self, sliders: Sequence[float] = STILL, variety: float = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The picture, and the decoder's guide for it. Without the photos, they are the same."""
+        guides = self._guides([sliders], variety)
+        return self._shown(guides, self._large)[0], guides[0]
+
+
+_easel = lru_cache(maxsize=16)(Easel)
 
 
 @lru_cache(maxsize=4)
@@ -75,34 +128,18 @@ class Studio:
     def codes(self, label: int, seed: int) -> torch.Tensor:
         return _drawn(self.sampler, label, seed, self.run.record.blank_below[label])[0]
 
-    def grid(
-        self, label: int, seed: int, sliders: Sequence[float] = (), variety: float = 1
-    ) -> np.ndarray:
-        if any(sliders) or variety != 1:
-            return self._steered(label, seed, sliders, variety)
+    def grid(self, label: int, seed: int) -> np.ndarray:
+        """Raw samples."""
         return _drawn(self.sampler, label, seed, self.run.record.blank_below[label])[1]
 
     @on_lasting_thread
-    def _steered(
-        self, label: int, seed: int, sliders: Sequence[float], variety: float
-    ) -> np.ndarray:
-        codes = self.sampler.steer(self.codes(label, seed), label, sliders, variety)
-        return self.sampler.images(codes, label, seed)
-
-    def slider_ends(self, label: int) -> np.ndarray:
-        """[directions, 2, END_SIDE, END_SIDE, 3]: one sample at each end of each slider."""
-        return _slider_ends(self.sampler, label)
+    def easel(self, label: int, seed: int) -> Easel:
+        return _easel(self.sampler, self._source(), label, seed)
 
     @on_lasting_thread
-    def nearest_photos(
-        self, images: np.ndarray, label: int
-    ) -> tuple[np.ndarray, np.ndarray] | None:
-        """Each image's likest training photo and their likeness; None without the dataset."""
-        if not (originals := self._source().originals(label)):
-            return None
-        likeness, rows = originals.likeness(images)
-        shown = [_pixels(originals.photos.photos[row], images.shape[1]) for row in rows.tolist()]
-        return np.stack(shown), likeness
+    def copying(self, images: np.ndarray, label: int) -> Copying | None:
+        """None without the training photos."""
+        return self._source().copying(images, label)
 
     def _source(self) -> Screen:
         return _finisher(self.run.item, self.run.revision, dataset_of(self.run, self.workspace))
