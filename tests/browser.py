@@ -54,4 +54,4 @@ def samples(page):
 
 def first_slider(page):
     """By key, because its name depends on the picture."""
-    return page.locator(".st-key-generate-z1").get_by_role("slider")
+    return page.locator(".st-key-Generate-z1").get_by_role("slider")

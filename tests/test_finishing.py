@@ -104,7 +104,7 @@ def test_samples_rest_on_the_training_part_as_it_is_now(paint, tmp_path):
     assert [folder.name for folder in (tmp_path / "s").iterdir()] == ["Cracking"]
     parents = {name for about in tags(tmp_path / "s") for name in about["Parents"].split("|")}
     assert parents <= set(data.table.source[data.table.split == "train"])
-    assert f"Cracking on {training.group[4:].nunique()} specimens" in said
+    assert f"{training.group[4:].nunique()} specimens of Cracking" in said
     assert "no class 'Rust'" in command(
         "sample", "quick", "--per-class", 1, "--class", "Rust", "--out", tmp_path / "x", fails=True
     )
@@ -153,3 +153,30 @@ def test_any_model_can_be_finished_and_flawed_samples_are_marked(paint, tmp_path
     )
     assert {(row["parents"], row["flaw"]) for row in raw} == {("", "blank")}
     assert len(finished) == len(raw) and all(row["parents"] for row in finished)
+
+
+def test_grey_photos_give_grey_samples_whatever_the_guide():
+    palette = Palette(
+        photo_set([cracked(x, x).convert("L").convert("RGB") for x in range(30, 90)]),
+        0,
+        (True, True),
+    )
+    [collage] = collages(palette, [render("Cracking", 0)])
+    assert np.ptp(collage.draw((128, 128)), axis=2).max() == 0
+
+
+def test_a_small_masked_defect_appears_once_and_whole(tmp_path):
+    (folder := tmp_path / "in" / "pit").mkdir(parents=True)
+    for n in range(24):
+        mask = Image.new("L", (128, 128))
+        ImageDraw.Draw(mask).circle((20 + 3 * n, 100 - 3 * n), 4, 255)
+        photo = texture(n, (128, 128)).point(lambda value: 100 + value // 2)
+        photo.paste("black", mask=mask)
+        photo.save(folder / f"{n}.jpg", quality=95)
+        mask.save(folder / f"{n}.png")
+    palette = Palette(
+        lab.import_dataset(tmp_path / "in", "set", split="100/0/0").training, 0, (True, True)
+    )
+    for collage in collages(palette, [np.asarray(texture(n, (128, 128))) for n in range(50, 58)]):
+        is_dark = collage.draw((128, 128)).mean(2) < 45
+        assert connected(is_dark)[1] == 1 and is_dark.sum() > 40

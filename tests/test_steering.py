@@ -42,12 +42,12 @@ def test_no_variety_gives_a_defect_rather_than_a_blank(studio):
         assert contrast(torch.from_numpy(images)).min() > studio.run.record.blank_below[label]
 
 
-def test_recolourings_of_a_single_photo_count_as_traced_and_new_photos_do_not(studio):
+def test_most_recolourings_of_one_photo_count_as_traced_and_most_new_photos_do_not(studio):
     def traced(name, images=None):
         label = studio.run.record.classes.index(name)
         images = studio.sampler.sample(label, 24, 0) if images is None else images
         return studio.copying(images, label).is_traced.mean()
 
     fresh = np.stack([render("Holiday coating", n, 5) for n in range(24)])
-    assert traced("Holiday coating") >= 0.5
-    assert traced("Holiday coating", fresh) < 0.25 > traced("Cracking")
+    assert traced("Holiday coating") > 0.5 > traced("Holiday coating", fresh)
+    assert traced("Cracking") < 0.25

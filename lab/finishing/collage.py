@@ -9,11 +9,12 @@ from PIL import Image
 from torch import Tensor
 
 from lab.data.photos import Photo
-from lab.finishing.described import GRID, SIDE, Flip, enlarged, flipped
+from lab.finishing.described import GRID, SIDE, Flip, Gamut, enlarged, flipped
 
 PATCH = 20  # cells a side. Smaller patches break marks; larger ones make copies.
 CORNERS = [(y, x) for y in (0, GRID - PATCH) for x in (0, GRID - PATCH)]
 SEAM_SHARPNESS = 12
+DEFECT_CLAIM = 12.0  # No other piece may cover a defect that a mask shows.
 MARK_PULL = 2.0  # how far a seam gives way to a mark
 
 Cell = tuple[int, int]  # row and column on the grid
@@ -28,12 +29,14 @@ class Piece:
     source: Cell  # the patch's corner in the photo
     flip: Flip
     target: Cell
+    defect: Tensor  # [PATCH, PATCH]: 1 where a mask puts one, as it is laid down
 
 
 @dataclass(frozen=True)
 class Collage:
     shading: Tensor  # the guide's
     pieces: tuple[Piece, ...]
+    gamut: Gamut
 
     @property
     def photos(self) -> tuple[Photo, ...]:
@@ -46,7 +49,12 @@ class Collage:
         energy = torch.stack([piece.cells.square().mean(0, keepdim=True) for piece in self.pieces])
         marks = F.avg_pool2d(energy, 5, 1, 2, count_include_pad=False)
         marks = (marks / (marks.median() + 1e-7) + 1).log()
-        return list(edge + edge[:, None] + MARK_PULL * marks)
+        defects = torch.stack([piece.defect[None] for piece in self.pieces])
+        defects = F.avg_pool2d(F.max_pool2d(defects, 3, 1, 1), 3, 1, 1, count_include_pad=False)
+        return list(
+            torch.lerp(edge + edge[:, None], torch.tensor(DEFECT_CLAIM), defects)
+            + MARK_PULL * marks
+        )
 
     def draw(self, size: tuple[int, int]) -> np.ndarray:
         """uint8 [height, width, 3]: real detail on the guide's shading."""

@@ -43,6 +43,20 @@ def enlarged(small: Tensor, size: int | tuple[int, int]) -> Tensor:
     return F.interpolate(small, size, mode="bicubic")
 
 
+class Gamut:
+    """The tints that real photos show, so that samples of grey photos stay grey."""
+
+    def __init__(self, shading: Tensor) -> None:
+        tints = shading - shading[:, 1:2]
+        self._low, self._high = (
+            ends((0, 2, 3))[:, None, None] for ends in (tints.amin, tints.amax)
+        )
+
+    def holding(self, shading: Tensor) -> Tensor:
+        """[3, height, width], with its green as it is."""
+        return shading[1] + (shading - shading[1]).clamp(self._low, self._high)
+
+
 class Described:
     """Guides and real photos are described alike, so that they can be compared."""
 

@@ -32,7 +32,10 @@ class Follower:
         floor = old.mean() / 3 + 1e-8
         gain = ((new + floor) / (old + floor)).sqrt().clamp(1 / MAX_GAIN, MAX_GAIN)
         detail = _warped(self._detail, before, after) * enlarged(gain, self.side)
-        return as_pixels(detail + enlarged(self._softly(now.shading), self.side))[0]
+        return as_pixels(
+            detail
+            + enlarged(self._softly(self.collage.gamut.holding(now.shading[0]))[None], self.side)
+        )[0]
 
     def _softly(self, shading: Tensor) -> Tensor:
         """Ever less of a change as it nears black or white, so that no end is over-exposed."""

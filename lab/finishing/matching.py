@@ -6,10 +6,11 @@ from itertools import product
 import numpy as np
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from lab.data.photos import PhotoSet
+from lab.data.photos import Photo, PhotoSet
 from lab.finishing.collage import CORNERS, PATCH, Collage, Piece
 from lab.finishing.described import (
     CELL,
@@ -17,6 +18,7 @@ from lab.finishing.described import (
     SIDE,
     Described,
     Flip,
+    Gamut,
     as_images,
     as_pixels,
     flipped,
@@ -59,6 +61,14 @@ class Palette:
         if len(self.photos) > len(own):
             self._is_barred[len(own) :] = _is_marked(self.real, len(own))
         self._lacks_marks = self._energy < 0.5 * self._energy.amax((1, 2), keepdim=True)
+        self._gamut = Gamut(self.real.shading)
+        self._defects = torch.stack([_small_defect(photo) for photo in self.photos.photos])
+        held = F.avg_pool2d(self._defects[:, None], PATCH, 1)[:, 0]
+        self._is_masked = held.amax((1, 2)) > 0
+        self._shows_defect = held > 0
+        self._is_barred[len(own) :] |= self._shows_defect[len(own) :]
+        cuts_defect = held < held.amax((1, 2), keepdim=True)
+        self._lacks_marks[self._is_masked] = cuts_defect[self._is_masked]
 
     @property
     def own_looks(self) -> Tensor:
@@ -138,27 +148,43 @@ class Palette:
         pieces: list[Piece] = []
         spectra, energy = self._spectra[sources], self._energy[sources]
         barred = self._is_barred[sources].repeat(len(self.flips), 1, 1, 1)  # [flips, sources, y, x]
-        uses = np.zeros(len(sources), int)
+        uses, is_masked = np.zeros(len(sources), int), bool(self._is_masked[sources[0]])
         for y, x in sorted(CORNERS, key=lambda corner: -_strength(_patch(wanted, *corner))):
             costs = _costs(_patch(wanted, y, x), self.flips, spectra, energy)
             costs += 1e6 * barred
-            if not pieces and self.is_rare:
-                # A weak guide must not cost a rare class its defect, nor a photo its turn.
+            if not pieces and (self.is_rare or is_masked):
+                # A weak guide must not cost the image its defect, nor a photo its turn.
                 costs[:, 0] += 1e6 * self._lacks_marks[sources[0]]
                 costs[:, 1:] += 1e6
+            elif is_masked:  # One whole defect, and no pieces of others.
+                costs += 1e5 * self._shows_defect[sources]
             way, source, top, left = map(int, np.unravel_index(int(costs.argmin()), costs.shape))
             photo, flip = int(sources[source]), self.flips[way]
             cells = flipped(_patch(self.real.cells[photo], top, left), flip)
             _patch(wanted, y, x).copy_(cells)
             pixels, shading = self.real.pixels[photo], self.real.shading[photo]
-            pieces.append(
-                Piece(self.photos.photos[photo], pixels, shading, cells, (top, left), flip, (y, x))
-            )
+            defect = flipped(_patch(self._defects[photo, None], top, left), flip)[0]
+            place = (top, left), flip, (y, x)
+            pieces.append(Piece(self.photos.photos[photo], pixels, shading, cells, *place, defect))
             uses[source] += 1
             # A photo beside its own mirror image looks like an ink blot.
             barred[torch.arange(len(self.flips)) != way, source] = True
             barred[:, source] |= not self.is_rare and bool(uses[source] >= PIECES_A_PHOTO)
-        return Collage(guides.shading[row], tuple(pieces))
+        return Collage(self._gamut.holding(guides.shading[row]), tuple(pieces), self._gamut)
+
+
+def _small_defect(photo: Photo) -> Tensor:
+    """[GRID, GRID]: 1 where its mask is, if one patch can hold all of that."""
+    mask = photo.stored and not photo.stored.box and photo.stored.whole_mask()
+    if mask:
+        cells = mask.convert("F").resize((GRID, GRID), Image.Resampling.BOX)
+        defect = torch.from_numpy(np.array(cells) > 0).float()
+        if (
+            defect.any()
+            and F.avg_pool2d(defect[None], PATCH, 1, divisor_override=1).max() == defect.sum()
+        ):
+            return defect
+    return torch.zeros(GRID, GRID)
 
 
 def _is_marked(real: Described, own: int) -> Tensor:

@@ -81,9 +81,9 @@ class Finisher(Screen):
     def notes(self) -> list[str]:
         fewest = sorted(self.specimens.items(), key=lambda item: len(item[1]))[:12]
         rests = "; ".join(
-            f"{name} on {counted(len(groups), 'specimen')}" for name, groups in fewest
+            f"{counted(len(groups), 'specimen')} of {name}" for name, groups in fewest
         )
-        pieces = [f"The samples hold pieces of real training photos. They rest: {rests}."]
+        pieces = [f"The samples hold pieces of real training photos, from {rests}."]
         return [*(pieces if rests else []), *super().notes()]
 
 

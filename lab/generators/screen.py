@@ -141,8 +141,8 @@ class Screen:
             return None
         unrelated, share = originals.photos.at_most(CHANCE_PHOTOS), 0.95
         if len(set(unrelated.groups)) < CHANCE_SPECIMENS:
-            # Other classes stand in. They are less alike, so the likest of them all counts.
-            unrelated, share = self.photos.at_most(CHANCE_SPECIMENS * 2), 1.0
+            # Other classes stand in. They are less alike, so fewer of them may pass.
+            unrelated, share = self.photos.at_most(CHANCE_SPECIMENS * 2), 0.99
         likeness, rows = originals.likeness(pixels)
         nearest = originals.photos.take(rows).photos
         return Copying(likeness, nearest, originals.by_chance(unrelated, share))

@@ -4,6 +4,7 @@ The address is read on arriving at a page, and written from then on. Streamlit's
 leaves a default out of the address, and puts the first option in place of one that has gone.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -54,7 +55,7 @@ def number(name: str, low: Number, high: Number, default: Number) -> Number:
         value = type(default)(get(name) or default)
     except ValueError:
         return default
-    return min(high, max(low, value))
+    return default if math.isnan(value) else min(high, max(low, value))
 
 
 def choice(label: str, name: str, options: Sequence[str], default: int = 0) -> str | None:

@@ -123,7 +123,7 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
     picture(montage([images, pixels_of(found.nearest, images.shape[1])]))
     st.markdown(
         f"**{found.is_traced.sum()} of {len(images)}** are traced from a photo: they line up with "
-        f"it better than other specimens do ({found.by_chance:.2f}). Of these, "
+        f"it better than other real photos do ({found.by_chance:.2f}). Of these, "
         f"{found.is_near_copy.sum()} match it closely enough to be dropped as near-copies "
         f"({COPY_FROM}). The class rests on **{counted(studio.specimens(label), 'specimen')}**."
     )

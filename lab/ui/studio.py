@@ -83,7 +83,7 @@ def steering(studio: Studio, label: int, seed: int) -> None:
                 0.0,
                 1.0,
                 step=0.05,
-                help="At 0 the marks lie as in the class's most typical sample.",
+                help="At 0 the colour and the marks' places are those of a typical sample.",
                 **address.tied("variety", address.number("variety", 0.0, 1.0, 1.0)),
             )
         image, guide = easel.picture(sliders, variety)
@@ -180,12 +180,12 @@ def quality(run: Run, workspace: Workspace) -> None:
         st.dataframe(pd.DataFrame(measured.classes, dtype=float).T.round(2).rename_axis("Class"))
         st.caption(
             f"Raw samples at step {measured.steps:,}, against held-out photos. "
-            "**KID** is the distance to them; real "
+            "**KID** is the distance to them, and can fall under 0 by chance; real "
             "training photos show how low it can go. "
             "**Coverage** is the share of them with a sample "
             "nearby. **Traced** is the share that line up with a training photo better than other "
             "specimens do; new photos give about 0.05. **Near-copies** match one closely, and "
-            "are dropped when you sample."
+            "`sample` keeps them only to reach its count."
         )
     can_measure = (
         workspace.owns(run.item)
