@@ -6,14 +6,12 @@ from itertools import product
 import numpy as np
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from lab.data.photos import Photo, PhotoSet
-from lab.finishing.collage import CORNERS, PATCH, Collage, Piece
+from lab.data.photos import PhotoSet
+from lab.finishing.collage import CORNERS, PATCH, Cell, Collage, Piece
 from lab.finishing.described import (
-    CELL,
     GRID,
     SIDE,
     Described,
@@ -27,6 +25,7 @@ from lab.finishing.described import (
     spread_of,
 )
 from lab.finishing.herding import herd
+from lab.finishing.marks import is_marked, small_defect
 
 MAX_PHOTOS = 500  # of a class, from which patches come
 LOOK_ALIKES = 4  # photos that one image may draw on; more gave less coherent images
@@ -36,7 +35,6 @@ FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
 # A flip is left out if it takes this share of photos further from their class; chance is a half.
 # Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
 NEVER_SHOWN = {(True, False): 0.9, (False, True): 0.5}
-PLAIN_PEAK = 2.2  # times the mean roughness; noise alone reaches about 1.6 in a patch
 PLACES = GRID - PATCH + 1
 
 _edge = torch.sin(torch.pi * (torch.arange(PATCH) + 0.5) / PATCH)
@@ -59,10 +57,10 @@ class Palette:
         self._energy = F.conv2d(cells.square().sum(1, keepdim=True), FOCUS[None, None])[:, 0]
         self._is_barred = torch.zeros(len(cells), PLACES, PLACES, dtype=torch.bool)
         if len(self.photos) > len(own):
-            self._is_barred[len(own) :] = _is_marked(self.real, len(own))
+            self._is_barred[len(own) :] = is_marked(self.real, len(own))
         self._lacks_marks = self._energy < 0.5 * self._energy.amax((1, 2), keepdim=True)
         self._gamut = Gamut(self.real.shading)
-        self._defects = torch.stack([_small_defect(photo) for photo in self.photos.photos])
+        self._defects = torch.stack([small_defect(photo) for photo in self.photos.photos])
         held = F.avg_pool2d(self._defects[:, None], PATCH, 1)[:, 0]
         self._is_masked = held.amax((1, 2)) > 0
         self._shows_defect = held > 0
@@ -142,6 +140,14 @@ class Palette:
             return torch.arange(own)[:, None]
         return self._apart(self.real)[:own, :own].topk(LOOK_ALIKES, largest=False).indices
 
+    def _leaves_edge(self, photo: int, corner: Cell) -> Tensor:
+        """[flips]: would a defect that the photo's edge cuts off land inside the image?"""
+        inner = [-1 if start == 0 else 0 for start in corner]  # the patch's row and column
+        turned = (flipped(self._defects[photo], flip) for flip in self.flips)
+        return torch.stack(
+            [defect[inner[0]].any() | defect[:, inner[1]].any() for defect in turned]
+        )
+
     def collage(self, guides: Described, row: int, sources: Tensor) -> Collage:
         """The strongest marks are placed first, and the later patches must continue them."""
         wanted = guides.cells[row].clone()
@@ -149,13 +155,16 @@ class Palette:
         spectra, energy = self._spectra[sources], self._energy[sources]
         barred = self._is_barred[sources].repeat(len(self.flips), 1, 1, 1)  # [flips, sources, y, x]
         uses, is_masked = np.zeros(len(sources), int), bool(self._is_masked[sources[0]])
-        for y, x in sorted(CORNERS, key=lambda corner: -_strength(_patch(wanted, *corner))):
+        leaves_edge = {corner: self._leaves_edge(int(sources[0]), corner) for corner in CORNERS}
+        corners = sorted(CORNERS, key=lambda corner: -_strength(_patch(wanted, *corner)))
+        for y, x in sorted(corners, key=lambda corner: bool(leaves_edge[corner].all())):
             costs = _costs(_patch(wanted, y, x), self.flips, spectra, energy)
             costs += 1e6 * barred
             if not pieces and (self.is_rare or is_masked):
                 # A weak guide must not cost the image its defect, nor a photo its turn.
                 costs[:, 0] += 1e6 * self._lacks_marks[sources[0]]
                 costs[:, 1:] += 1e6
+                costs[leaves_edge[y, x]] += 1e6
             elif is_masked:  # One whole defect, and no pieces of others.
                 costs += 1e5 * self._shows_defect[sources]
             way, source, top, left = map(int, np.unravel_index(int(costs.argmin()), costs.shape))
@@ -171,34 +180,6 @@ class Palette:
             barred[torch.arange(len(self.flips)) != way, source] = True
             barred[:, source] |= not self.is_rare and bool(uses[source] >= PIECES_A_PHOTO)
         return Collage(self._gamut.holding(guides.shading[row]), tuple(pieces), self._gamut)
-
-
-def _small_defect(photo: Photo) -> Tensor:
-    """[GRID, GRID]: 1 where its mask is, if one patch can hold all of that."""
-    mask = photo.stored and not photo.stored.box and photo.stored.whole_mask()
-    if mask:
-        cells = mask.convert("F").resize((GRID, GRID), Image.Resampling.BOX)
-        defect = torch.from_numpy(np.array(cells) > 0).float()
-        if (
-            defect.any()
-            and F.avg_pool2d(defect[None], PATCH, 1, divisor_override=1).max() == defect.sum()
-        ):
-            return defect
-    return torch.zeros(GRID, GRID)
-
-
-def _is_marked(real: Described, own: int) -> Tensor:
-    """[other photos, PLACES, PLACES]: does that patch hold anything but plain surface?
-
-    Another class's defect would make the label wrong, so even a faint mark bars a patch. Plain is
-    a like roughness all over, and no rougher than the class's own surface.
-    """
-    grey = as_images(real.pixels).mean(1, keepdim=True)
-    grain = F.avg_pool2d(grey.square(), CELL) - F.avg_pool2d(grey, CELL).square()
-    roughness = (grain.clamp_min(0) + real.cells.square().mean(1, keepdim=True)).sqrt()
-    own_surface = roughness[:own].flatten(1).median(1).values.median()
-    peak, usual = (pool(roughness[own:], PATCH, 1)[:, 0] for pool in (F.max_pool2d, F.avg_pool2d))
-    return (peak > PLAIN_PEAK * usual) | (usual > own_surface)
 
 
 def _patch(cells: Tensor, top: int, left: int) -> Tensor:
