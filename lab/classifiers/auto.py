@@ -53,16 +53,6 @@ class Head(nn.Module):
         return self.rows(features) @ self.state["weights"] + self.state["biases"]
 
 
-def fit_head(features: Tensor, labels: np.ndarray, classes: int, patch_share: float) -> Head:
-    state = {
-        "mean": features.mean(0),
-        "std": features.std(0, correction=0) + 1e-3,
-        "patch_share": torch.tensor(patch_share),
-    }
-    weights, biases = fit_logistic(Basis(Head(state).rows(features)), labels, classes, PENALTY)
-    return Head(state | {"weights": weights, "biases": biases})
-
-
 def log_prior(labels: np.ndarray, classes: int) -> Tensor:
     return torch.from_numpy(np.log(np.bincount(labels, minlength=classes) + 1e-6)).float()
 
@@ -74,40 +64,61 @@ def soft_macro_f1(logits: Tensor, labels: np.ndarray) -> float:
     return scores[truth.sum(0) > 0].mean().item()
 
 
-def choose(features: Tensor, photos: PhotoSet, seed: int) -> tuple[float, float]:
-    """The patch share and prior share that do best on real photos of unseen specimens."""
-    labels, classes = photos.labels, len(photos.classes)
-    real = np.array([photo.origin == REAL for photo in photos.photos])
-    # Copies follow their specimen. Blends and generated photos mix specimens, so they sit out.
-    traceable = photos.groups >= 0
-    folds = np.full(len(photos), -1)
-    folds[traceable] = group_folds(labels[traceable], photos.groups[traceable], FOLDS, seed)
-    scored = real & (folds >= 0)
-    if not scored.any():
-        return PATCH_SHARES[1], PRIOR_SHARES[0]
-    patch_shares, prior_shares, scores = PATCH_SHARES, PRIOR_SHARES, {}
-    # A handful of photos cannot show what a class loses, so it is not put at risk.
-    if np.bincount(labels[real], minlength=classes).min() < FEW_PHOTOS:
-        patch_shares, prior_shares = PATCH_SHARES[1:], PRIOR_SHARES[:1]
-    for patch_share in progress.track(patch_shares, len(patch_shares), "Choosing features"):
-        logits, priors = torch.zeros(len(photos), classes), torch.zeros(len(photos), classes)
-        for fold in np.unique(folds[scored]):
-            seen, unseen = traceable & (folds != fold), scored & (folds == fold)
-            logits[unseen] = fit_head(features[seen], labels[seen], classes, patch_share)(
-                features[unseen]
-            )
-            priors[unseen] = log_prior(labels[seen], classes)
-        for prior_share in prior_shares:
-            scores[patch_share, prior_share] = soft_macro_f1(
-                (logits + prior_share * priors)[scored], labels[scored]
-            )
-    return max(scores, key=lambda choice: scores[choice])
+class Heads:
+    """Heads for any part of some photos. They share a scale and axes, which use no label."""
+
+    def __init__(self, features: Tensor, photos: PhotoSet) -> None:
+        self.features, self.photos, self.classes = features, photos, len(photos.classes)
+        self._scale = {"mean": features.mean(0), "std": features.std(0, correction=0) + 1e-3}
+        self._bases: dict[float, Basis] = {}
+
+    def fit(self, seen: np.ndarray, patch_share: float) -> Head:
+        state = self._scale | {"patch_share": torch.tensor(patch_share)}
+        if patch_share not in self._bases:
+            self._bases[patch_share] = Basis(Head(state).rows(self.features))
+        basis, labels = self._bases[patch_share].of(seen), self.photos.labels[seen]
+        weights, biases = fit_logistic(basis, labels, self.classes, PENALTY)
+        return Head(state | {"weights": weights, "biases": biases})
+
+    def best(self, seen: np.ndarray, seed: int) -> Head:
+        patch_share, prior_share = self.choose(seen, seed)
+        head = self.fit(seen, patch_share)
+        head.state["biases"] += prior_share * log_prior(self.photos.labels[seen], self.classes)
+        return head
+
+    def choose(self, among: np.ndarray, seed: int) -> tuple[float, float]:
+        """The patch share and prior share that do best on real photos of unseen specimens."""
+        labels, groups, classes = self.photos.labels, self.photos.groups, self.classes
+        real = among & np.array([photo.origin == REAL for photo in self.photos.photos])
+        # Copies follow their specimen. Blends and generated photos mix specimens, so they sit out.
+        traceable = among & (groups >= 0)
+        folds = np.full(len(labels), -1)
+        folds[traceable] = group_folds(labels[traceable], groups[traceable], FOLDS, seed)
+        scored = real & (folds >= 0)
+        if not scored.any() or len(set(labels)) == 1:
+            return PATCH_SHARES[1], PRIOR_SHARES[0]
+        patch_shares, prior_shares, scores = PATCH_SHARES, PRIOR_SHARES, {}
+        # A handful of photos cannot show what a class loses, so it is not put at risk.
+        if np.bincount(labels[real], minlength=classes).min() < FEW_PHOTOS:
+            patch_shares, prior_shares = PATCH_SHARES[1:], PRIOR_SHARES[:1]
+        for patch_share in progress.track(patch_shares, len(patch_shares), "Choosing features"):
+            logits, priors = torch.zeros(2, len(labels), classes)
+            for fold in np.unique(folds[scored]):
+                seen, unseen = traceable & (folds != fold), scored & (folds == fold)
+                logits[unseen] = self.fit(seen, patch_share)(self.features[unseen])
+                priors[unseen] = log_prior(labels[seen], classes)
+            for prior_share in prior_shares:
+                scores[patch_share, prior_share] = soft_macro_f1(
+                    (logits + prior_share * priors)[scored], labels[scored]
+                )
+        return max(scores, key=lambda choice: scores[choice])
 
 
 class Auto(Classifier):
     statistics: Tensors | None = None
+    head: Head
 
-    def learn_surface(self, photos: PhotoSet) -> None:
+    def learn_surface(self, photos: PhotoSet) -> Tensors:
         """Learn what an ordinary patch is. Stored statistics from these photos are used again,
         which keeps their cached features good after a label is corrected or a photo added."""
         digests = {photo.digest: photo for photo in photos.photos if photo.file}
@@ -119,7 +130,7 @@ class Auto(Classifier):
                 len(keys), ORDINARY_PHOTOS
             ):
                 self.statistics = stored
-                return
+                return stored
         progress.report(0, "Learning what an ordinary patch looks like")
         chosen = sorted(digests)[:ORDINARY_PHOTOS]  # Digests are as good as random.
         self.statistics = patch_statistics(
@@ -131,15 +142,14 @@ class Auto(Classifier):
                 folder / f"{cache_name(self.statistics)}.safetensors",
                 self.statistics | {"sources": used},
             )
+        return self.statistics
 
     def fit(self, lesson: Lesson) -> None:
         photos = lesson.photos
         if self.statistics is None:
             self.learn_surface(photos)
-        features = torch.from_numpy(self.embed(photos))
-        patch_share, prior_share = choose(features, photos, lesson.seed)
-        self.head = fit_head(features, photos.labels, self.classes, patch_share)
-        self.head.state["biases"] += prior_share * log_prior(photos.labels, self.classes)
+        heads = Heads(torch.from_numpy(self.embed(photos)), photos)
+        self.head = heads.best(np.ones(len(photos), bool), lesson.seed)
 
     def embed(self, photos: PhotoSet) -> np.ndarray:
         statistics = self.statistics

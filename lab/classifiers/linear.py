@@ -1,5 +1,7 @@
 """Logistic regression that corrects for the class prior (Menon and others, 2021)."""
 
+import copy
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -21,6 +23,13 @@ class Basis:
         variances, turn = torch.linalg.eigh(reduced.T @ reduced)
         self.axes, self.variances = self.axes @ turn, variances.clamp_min(0)
         self.rows = reduced @ turn
+
+    def of(self, chosen: np.ndarray) -> "Basis":
+        """Some of the rows, on the same axes."""
+        part = copy.copy(self)
+        part.rows = self.rows[chosen]
+        part.variances = part.rows.square().sum(0)
+        return part
 
 
 def fit_logistic(
