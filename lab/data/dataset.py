@@ -1,7 +1,9 @@
 """A dataset in the workspace: its facts with the history of edits applied."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -9,7 +11,7 @@ import pandas as pd
 from filelock import FileLock, Timeout
 
 from lab.data.originals import FOLDERS, Stored
-from lab.data.photos import Photo, PhotoSet
+from lab.data.photos import Mark, Photo, PhotoSet
 from lab.data.record import DatasetRecord
 from lab.data.split import LEFT_OUT, PARTS
 from lab.errors import LabError
@@ -19,6 +21,11 @@ from lab.wording import counted
 from lab.workspace import Workspace
 
 THIN = 10  # specimens
+
+
+def as_whole(rows: pd.DataFrame) -> pd.DataFrame:
+    """The same rows, each standing for its whole photo."""
+    return rows.assign(box=None, mask="", file=rows.view)
 
 
 class Dataset:
@@ -38,6 +45,8 @@ class Dataset:
                 table.loc[change.rows, "excluded"] = True
             elif change.action == "relabel":
                 table.loc[change.rows, ["label", "suggestion", "author"]] = change.label, "", "user"
+            elif change.action == "mark":
+                table.loc[change.rows, ["mask", "author"]] = change.mask, change.author
             elif change.action == "rename":
                 table.loc[change.rows, "label"] = change.label
                 table.loc[table.suggestion == change.old, "suggestion"] = change.label
@@ -78,7 +87,9 @@ class Dataset:
     @cached_property
     def revision(self) -> str:
         """Changes with any edit; a result made under another revision is marked as older."""
-        return fingerprint(*(self.table[column].tolist() for column in ("file", "label", "split")))
+        columns = ["file", "label", "split"]
+        columns += ["mask"] * any(change.action == "mark" for change in self.record.history)
+        return fingerprint(*(self.table[column].tolist() for column in columns))
 
     @cached_property
     def training_files(self) -> set[str]:
@@ -88,7 +99,8 @@ class Dataset:
     @cached_property
     def rows_by_file(self) -> pd.DataFrame:
         """Results name the photos that they saw by their views."""
-        return self.all_rows.drop_duplicates("file").set_index("file", drop=False)
+        rows = pd.concat([self.all_rows, as_whole(self.all_rows[self.all_rows.box.notna()])])
+        return rows.drop_duplicates("file").set_index("file", drop=False)
 
     def stored(self, rows: pd.DataFrame) -> list[Stored]:
         columns = (rows[column].tolist() for column in Stored._fields[2:])
@@ -112,6 +124,19 @@ class Dataset:
         """The photos of the named parts, or all of them."""
         rows = self.table[self.table.split.isin(splits)] if splits else self.table
         return self.photos_of(rows, classes)
+
+    def whole_photos(self) -> PhotoSet:
+        """Each photo once, with all its marks. Its label is the rarest defect that it shows."""
+        table, rows = self.table, self.all_rows[self.all_rows.label != self.good]
+        labels = {row: self.classes.index(name) for row, name in table.label.items()}
+        marks = defaultdict(list)
+        for row, photo, stored in zip(rows.index, rows.photo, self.stored(rows), strict=True):
+            marks[photo].append(Mark(labels.get(row), stored))
+        sizes = table.label.map(table.label.value_counts()).mask(table.label == self.good)
+        leading = table.loc[sizes.sort_values(kind="stable").index].drop_duplicates("photo")
+        photos = self.photos_of(as_whole(leading := leading.sort_index()))
+        pairs = zip(photos.photos, leading.photo, strict=True)
+        return photos.holding(replace(photo, marks=tuple(marks[id])) for photo, id in pairs)
 
     @property
     def training(self) -> PhotoSet:
@@ -184,6 +209,7 @@ class Dataset:
         record = DatasetRecord.read(self.folder / "dataset.json")
         columns = dict(record.photos) | dict(record.marks)
         named = {(folder, name) for column, folder in FOLDERS.items() for name in columns[column]}
+        named |= {(FOLDERS["mask"], change.mask) for change in record.history}
         for folder in set(FOLDERS.values()):
             for file in self.folder.glob(f"{folder}/*"):
                 if (folder, file.name) not in named:

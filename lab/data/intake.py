@@ -7,7 +7,7 @@ import pandas as pd
 
 from lab import progress
 from lab.data.audit import likelier_labels
-from lab.data.dataset import Dataset
+from lab.data.dataset import Dataset, as_whole
 from lab.data.ingest import Row
 from lab.data.photos import PhotoSet
 from lab.data.record import Box, Change, DatasetRecord, Intake, Marks, Photos
@@ -117,7 +117,7 @@ def _group(dataset: Dataset, settled: int) -> None:
 
     marks, record = dataset.all_rows, dataset.record
     table = marks.drop_duplicates("photo").set_index("photo").loc[record.photos.id]
-    table = table.assign(box=None, mask="", file=table.view)
+    table = as_whole(table)
     labels, classes = pd.factorize(table.label, sort=True)
     photos = dataset.photos_of(table, tuple(classes))
     features = _features(photos)

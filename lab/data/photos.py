@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -21,6 +21,17 @@ if TYPE_CHECKING:
 REAL = "real"
 
 
+class Mark(NamedTuple):
+    """A defect on a whole photo."""
+
+    label: int | None  # None if it was excluded: neither a defect to learn nor sound surface
+    stored: Stored
+
+    @property
+    def has_place(self) -> bool:
+        return bool(self.stored.box or self.stored.mask)
+
+
 @dataclass(frozen=True, eq=False)
 class Photo:
     label: int
@@ -32,6 +43,7 @@ class Photo:
     load_large: Callable[[], Image.Image] | None = None  # the same from its parents' originals
     flaw: str = ""  # what is wrong with a generated one
     unvaried: "Photo | None" = None  # what a geometric variation was made from
+    marks: tuple[Mark, ...] = ()  # only in `Dataset.whole_photos`
 
     @property
     def file(self) -> str:
@@ -105,6 +117,12 @@ class PhotoSet:
     def counts(self) -> np.ndarray:
         return np.bincount(self.labels, minlength=len(self.classes))
 
+    @property
+    def has_places(self) -> bool:
+        """Does any mark say where its defect is?"""
+        marks = (mark for photo in self.photos for mark in photo.marks)
+        return any(mark.has_place and mark.label is not None for mark in marks)
+
     def holding(self, photos: Iterable[Photo]) -> "PhotoSet":
         return PhotoSet(self.classes, tuple(photos), self.cache, self._known)
 
@@ -116,10 +134,13 @@ class PhotoSet:
 
     def at_most(self, per_class: int | np.ndarray, seed: int = 0) -> "PhotoSet":
         """A random choice from each larger class, in the original order."""
+        return self.take(self.rows_within(per_class, seed))
+
+    def rows_within(self, per_class: int | np.ndarray, seed: int = 0) -> np.ndarray:
         order = np.random.default_rng(seed).permutation(len(self))
         limits = np.broadcast_to(per_class, len(self.classes))
         kept = [order[self.labels[order] == label][:limit] for label, limit in enumerate(limits)]
-        return self.take(np.sort(np.concatenate(kept)))
+        return np.sort(np.concatenate(kept))
 
     def numbered_as(self, classes: tuple[str, ...]) -> "PhotoSet":
         """With labels that index `classes`. Photos of other classes are left out."""

@@ -75,10 +75,12 @@ class Change(BaseModel):
     """A step in a dataset's history. The latest can be undone."""
 
     id: int
-    action: Literal["exclude", "relabel", "rename", "join", "part", "add"]
+    action: Literal["exclude", "relabel", "rename", "join", "part", "add", "mark"]
     rows: list[int] = []  # the marks that it touched or brought
     old: str = ""
     label: str = ""
+    mask: str = ""  # in masks/: the one that a marked row now has
+    author: Literal["user", "lab"] = "user"  # of that mask
     groups_before: dict[int, int] = {}  # of the photos that it moved to another specimen
 
     def __str__(self) -> str:
