@@ -45,7 +45,9 @@ class PatchFeatures(Extractor):
         )
 
     def pool(self, images: Tensor) -> list[Tensor]:
-        blocks = self.tokens(images)
+        return self.pooled(images, self.tokens(images))
+
+    def pooled(self, images: Tensor, blocks: list[tuple[Tensor, Tensor]]) -> list[Tensor]:
         parts = [part for patches, token in blocks[1:] for part in (token[:, 0], patches.mean(1))]
         parts += [stage.mean((2, 3)).float().sqrt() for stage in self.resnet(images)[2:]]
         for block, (patches, _) in enumerate(blocks):

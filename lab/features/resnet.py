@@ -27,8 +27,8 @@ class ResNetStages(nn.Module):
                 block.downsample = fuse_conv_bn_eval(*block.downsample)
         self.requires_grad_(False).to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, stages: int = 4) -> list[Tensor]:
         maps = [self.stem(images)]  # [N, 64, side / 4, side / 4]
-        for stage in self.stages:
+        for stage in list(self.stages)[:stages]:
             maps.append(stage(maps[-1]))
         return maps[1:]

@@ -1,0 +1,1 @@
+"""Finding where in a photo its defects are."""
