@@ -1,0 +1,61 @@
+"""Label every cell: small heads on frozen features, plus the distance to ordinary surface.
+
+The distance is PatchCore's (Roth and others, 2022). There is one head for each fold, so the same
+model gives out-of-fold maps of its training photos, and their mean on new ones.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lab.locating.eyes import PATCHES, Cells
+from lab.locating.tiles import GRID
+from lab.tensors import Tensors
+
+
+class Locator(nn.Module):
+    """Its state: `hidden` [heads, channels, width] and `output` [heads, width, 1 + classes], each
+    with a bias; the `bank` of ordinary keys; and the `novelty`'s gain and offset."""
+
+    def __init__(self, state: Tensors) -> None:
+        super().__init__()
+        self.state = nn.ParameterDict(
+            {key: nn.Parameter(value, False) for key, value in state.items()}
+        )
+
+    def forward(self, cells: Cells) -> Tensor:
+        """[tiles, classes, GRID, GRID]: each class's log-odds against the background."""
+        return self.maps(cells, novelty(cells.keys, self.state["bank"]), slice(None))
+
+    def maps(self, cells: Cells, distances: Tensor, heads: slice) -> Tensor:
+        state = self.state
+        hidden = state["hidden"][heads].transpose(0, 1).flatten(1)  # all heads side by side
+        split = cells.coarse.shape[3]
+        coarse = on_grid((cells.coarse @ hidden[:split]).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        units = (
+            coarse + cells.fine @ hidden[split:] + state["hidden_bias"][heads].flatten().to(coarse)
+        )
+        output = state["output"][heads]
+        logits = (units.relu() @ output.flatten(0, 1)).float() / len(output)
+        logits = (logits + state["output_bias"][heads].mean(0)).permute(0, 3, 1, 2)
+        gain, offset = state["novelty"].unbind()
+        return _smoothed(
+            logits[:, 1:] - logits[:, :1] + gain * on_grid(distances[:, None]) + offset
+        )
+
+
+def novelty(keys: Tensor, bank: Tensor) -> Tensor:
+    """[tiles, PATCHES, PATCHES]: the distance from each key to the nearest in the bank."""
+    rows = keys.flatten(0, 2)
+    nearness = torch.addmm(-bank.square().sum(1) / 2, rows, bank.T).amax(1).float()
+    return (rows.square().sum(1) - 2 * nearness).clamp_min(1e-4).sqrt().view(-1, PATCHES, PATCHES)
+
+
+def on_grid(coarse: Tensor) -> Tensor:
+    return F.interpolate(coarse, GRID, mode="bilinear")
+
+
+def _smoothed(maps: Tensor) -> Tensor:
+    padded = F.pad(maps, [1] * 4, "replicate")
+    rows = torch.lerp(padded[..., 1:-1, :], (padded[..., :-2, :] + padded[..., 2:, :]) / 2, 0.3)
+    return torch.lerp(rows[..., 1:-1], (rows[..., :-2] + rows[..., 2:]) / 2, 0.3)
