@@ -11,7 +11,9 @@ from torch import Tensor, nn
 OPSET = 18
 
 
-def export_module(module: nn.Module, inputs: Mapping[str, Tensor], output: str) -> onnx.ModelProto:
+def export_module(
+    module: nn.Module, inputs: Mapping[str, Tensor], *outputs: str
+) -> onnx.ModelProto:
     """The first axis of every input is the batch, and stays free."""
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     batch = torch.export.Dim("batch")
@@ -20,7 +22,7 @@ def export_module(module: nn.Module, inputs: Mapping[str, Tensor], output: str) 
             module.cpu().float().eval(),
             tuple(inputs.values()),
             input_names=list(inputs),
-            output_names=[output],
+            output_names=list(outputs),
             dynamic_shapes=tuple({0: batch} for _ in inputs),
             opset_version=OPSET,
             dynamo=True,

@@ -7,7 +7,9 @@ from pathlib import Path
 from lab.errors import LabError
 
 # What each kind of output holds. A table that the user gave another column is theirs.
-PREDICTIONS = rb"\A(\xef\xbb\xbf)?path,label,confidence,status,note\r\n"
+PREDICTIONS = rb"\A(\xef\xbb\xbf)?path,label,confidence,status,note"
+PREDICTIONS += rb'(,p_[^,\r]*|,"p_([^"]|"")*")*(,defect_score,decision)?\r\n'
+DEFECTS_FOUND = rb"\A(\xef\xbb\xbf)?path,label,score,x0,y0,x1,y1\r\n"
 FINDINGS = rb"\A(\xef\xbb\xbf)?finding,path,label,split,row,set,detail\r\n"
 SCORES = rb"\A(\xef\xbb\xbf)?(augmenter,classifier|encoder,mse|weight,factor),"
 REPORT = rb"\A<!doctype html>(?s:.{,1000})\.figures \{ display: grid"

@@ -11,13 +11,14 @@ from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
 import lab
+from lab.classifiers.inspection import inspect
 from lab.classifiers.linear import Basis, fit_logistic
+from lab.classifiers.occlusion import evidence
 from lab.classifiers.saved import fit_temperature
 from lab.data.coating import render
-from lab.data.photos import PhotoSet, square
+from lab.data.photos import square
 from lab.evaluation.card import ModelCard
 from lab.features.patches import PatchFeatures
-from lab.workflows.predict import evidence, nearest_references
 
 
 @pytest.fixture
@@ -117,7 +118,9 @@ def test_the_heat_map_finds_the_defect_and_neighbours_share_the_class(sorter):
     photo[:48, :48] = render("Pinholing", 0, 9)[40:88, 40:88]
     heat = evidence(sorter, Image.fromarray(photo))
     assert max(np.unravel_index(heat.argmax(), heat.shape)) <= 2
-    nearest = nearest_references(sorter, Image.fromarray(render("Cracking", 0, 9)))
+    nearest = inspect(sorter, [Image.fromarray(render("Cracking", 0, 9))])[0].distances.argsort()[
+        :4
+    ]
     assert {sorter.record.reference_labels[row] for row in nearest} == {0}
 
 
@@ -151,7 +154,9 @@ def test_onnx_agrees_with_the_lab(sorter, fresh, tmp_path, kind, monkeypatch):
     [theirs] = session.run(
         None, {"pixels": np.stack([square(image, int(about["side"])) for image in images])}
     )
-    np.testing.assert_allclose(theirs, sorter.judge(PhotoSet.of_images(images))[0], atol=0.03)
+    np.testing.assert_allclose(
+        theirs, [call.probabilities for call in inspect(sorter, images)], atol=0.03
+    )
     assert json.loads(about["classes"]) == list(sorter.record.classes)
     if kind == "auto":
         example = ROOT / "lab/classifiers/onnx_example.txt"
@@ -162,10 +167,10 @@ def test_onnx_agrees_with_the_lab(sorter, fresh, tmp_path, kind, monkeypatch):
 
 
 def test_a_class_of_few_photos_is_not_traded_for_the_prior(paint):
-    from lab.classifiers.auto import choose
+    from lab.classifiers.auto import Heads
 
     photos = paint.part()  # Its smallest class has seven photos.
     noise = torch.randn(len(photos), 2400, generator=torch.Generator().manual_seed(0))
     for seed in range(4):
-        patch_share, prior_share = choose(noise, photos, seed)
+        patch_share, prior_share = Heads(noise, photos).choose(np.ones(len(photos), bool), seed)
         assert patch_share > 0 == prior_share

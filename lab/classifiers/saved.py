@@ -11,13 +11,14 @@ from scipy.special import log_softmax, softmax
 
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Classifier
+from lab.classifiers.finder import Finder, FinderRecord
+from lab.classifiers.gate import DEFAULT_MAX_ESCAPE, defect_scores, threshold_for
 from lab.data.photos import PhotoSet
 from lab.items import Item
 from lab.storage import Record
 from lab.tensors import Tensors, damaged, prefixed, read_tensors, under, write_tensors
 from lab.workspace import Workspace
 
-UNSURE_BELOW = 0.6
 REFERENCES_A_CLASS = 400
 FAMILIAR_SHARE = 0.99  # of the training specimens, each judged by the others
 
@@ -33,6 +34,10 @@ class ClassifierRecord(Record):
     judged_by: str  # how the predictions below were kept from the training
     weights: str = ""  # the file; a refit writes a new one, then this record
     levels: tuple[float, float] | None = None  # its dataset's black and white, over 8 bits
+    good: int | None = None  # the class with no defect
+    max_escape: float = DEFAULT_MAX_ESCAPE
+    crops: bool = False  # It learned from the crops around boxes.
+    finder: FinderRecord | None = None
     temperature: float = 1.0
     unfamiliar_beyond: float = 0.0
     reference_files: list[str] = []
@@ -43,11 +48,20 @@ class ClassifierRecord(Record):
     groups: list[int]
     called: list[int] = []
     confidence: list[float] = []
+    defect_scores: list[float] = []  # with a good class
+
+    def threshold(self, max_escape: float | None = None) -> float:
+        """The defect score under which a photo passes."""
+        is_defect = np.array(self.truth, int) != self.good
+        scores, groups = (
+            np.array(column)[is_defect] for column in (self.defect_scores, self.groups)
+        )
+        return threshold_for(scores, groups, max_escape or self.max_escape)
 
 
 def fit_temperature(logits: np.ndarray, truth: np.ndarray) -> float:
     """Platt's soft targets keep a flawless record from turning into certainty."""
-    if not len(truth):
+    if len(set(truth)) < 2:
         return 1.0
     doubt = 1 / (len(truth) + 2)
 
@@ -90,11 +104,15 @@ def _distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def write_classifier(
     folder: Path,
     classifier: Classifier,
+    finder: Finder | None,
     record: ClassifierRecord,
     real: PhotoSet,
+    embedding: np.ndarray,
     unseen_logits: np.ndarray,
 ) -> None:
-    """`real` are its real training photos; `unseen_logits` belong to `record.files`."""
+    """`real` are its real training photos, with their `embedding`. `unseen_logits` belong to
+    `record.files`."""
+    record.finder = finder.record if finder else None
     record.temperature = fit_temperature(unseen_logits, np.array(record.truth))
     probabilities = (
         softmax(unseen_logits / record.temperature, axis=1) if len(unseen_logits) else unseen_logits
@@ -103,15 +121,20 @@ def write_classifier(
         probabilities.argmax(1).tolist(),
         probabilities.max(1).round(4).tolist(),
     )
-    shown = real.at_most(REFERENCES_A_CLASS)
-    references = References.state_of(classifier.appearance(classifier.embed(shown)))
+    if record.good is not None:
+        scores = defect_scores(unseen_logits / record.temperature, record.good)
+        record.defect_scores = scores.astype(float).round(4).tolist()
+    rows = real.rows_within(REFERENCES_A_CLASS)
+    shown, references = real.take(rows), References.state_of(classifier.appearance(embedding[rows]))
     record.unfamiliar_beyond = References(references).usual_limit(shown.groups)
     record.reference_files = [photo.file for photo in shown.photos if photo.file]
     record.reference_labels = shown.labels.tolist()
     record.weights = f"weights-{secrets.token_hex(4)}.safetensors"
     write_tensors(
         folder / record.weights,
-        prefixed("model", classifier.state()) | prefixed("references", references),
+        prefixed("model", classifier.state())
+        | prefixed("references", references)
+        | prefixed("finder", finder.state() if finder else {}),
     )
     record.write(folder / "classifier.json")
     for older in set(folder.glob("weights-*.safetensors")) - {folder / record.weights}:
@@ -125,17 +148,25 @@ class SavedClassifier:
 
     @property
     def revision(self) -> str:
-        """Changes with each refit."""
-        return self.record.weights
+        """Changes with each refit, and with the escape rate."""
+        return f"{self.record.weights}-{self.record.max_escape}"
 
     @cached_property
-    def _parts(self) -> tuple[Classifier, References]:
+    def threshold(self) -> float:
+        return self.record.threshold()
+
+    @cached_property
+    def _parts(self) -> tuple[Classifier, References, Finder | None]:
         record, file = self.record, self.folder / self.record.weights
         state = read_tensors(file)
         model = CLASSIFIERS[record.kind](record.kind, len(record.classes), record.features)
         try:
             model.load(under("model", state))
-            return model, References(under("references", state))
+            finder = None
+            if record.finder:
+                statistics = under("model/statistics", state)
+                finder = Finder.load(record.finder, statistics, under("finder", state))
+            return model, References(under("references", state)), finder
         except (KeyError, RuntimeError) as error:
             raise damaged(file) from error
 
@@ -143,17 +174,13 @@ class SavedClassifier:
     def model(self) -> Classifier:
         return self._parts[0]
 
-    def judge(self, photos: PhotoSet) -> tuple[np.ndarray, np.ndarray]:
-        """Calibrated probabilities [photos, classes], and distances [photos, references]."""
-        model, references = self._parts
-        embedding = model.embed(photos)
-        probabilities = softmax(model.logits(embedding) / self.record.temperature, axis=1)
-        return probabilities, references.distances(model.appearance(embedding))
+    @property
+    def references(self) -> References:
+        return self._parts[1]
 
-    def status(self, confidence: float, distance: float) -> str:
-        if distance > self.record.unfamiliar_beyond:
-            return "unfamiliar"
-        return "unsure" if confidence < UNSURE_BELOW else "ok"
+    @property
+    def finder(self) -> Finder | None:
+        return self._parts[2]
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,5 @@
 """Commands for classifiers."""
 
-from collections import Counter
 from typing import Any
 
 import click
@@ -11,6 +10,8 @@ from lab.cli.base import PATH, call, encoding, main, out, seed
 def show_card(classifier: str) -> Any:
     card = call("model_card", classifier)
     click.echo(f"{card.summary()}\n{card.by_class.round(2).to_string(index=False)}")
+    if card.escapes:
+        click.echo(card.escapes.summary())
     if card.needs_photos:
         click.echo(f"Most in need of more photos: {', '.join(card.needs_photos)}.")
     return card
@@ -19,6 +20,10 @@ def show_card(classifier: str) -> Any:
 @main.command()
 @click.argument("dataset")
 @click.option("--name", required=True)
+@click.option(
+    "--max-escape", type=float, help="The share of defects that may pass. [default: 0.05]"
+)
+@click.option("--crops", is_flag=True, help="Learn the crops around boxes, and not whole photos.")
 @click.option("--replace", is_flag=True, help="Refit it. One of another dataset goes to the trash.")
 @seed
 def fit(**options: Any) -> None:
@@ -48,13 +53,14 @@ def save_cell(**options: Any) -> None:
 @click.argument("classifier")
 @click.argument("source", metavar="FOLDER", type=PATH)
 @out("A .csv file.")
+@click.option("--findings", type=PATH, help="A .csv file, with a box for each defect found.")
+@click.option("--maps", type=PATH, help="A new folder, for each photo's defect map.")
 @encoding
 def predict(**options: Any) -> None:
-    """Classify the photos in a folder or archive."""
-    statuses = Counter(row["status"] for row in call("predict", **options))
-    click.echo(
-        f"Wrote {options['out']}: {', '.join(f'{n:,} {status}' for status, n in statuses.items())}"
-    )
+    """Classify the photos in a folder or archive, and find their defects."""
+    from lab.workflows.predict import tally
+
+    click.echo(f"Wrote {options['out']}: {tally(call('predict', **options))}")
 
 
 @main.command("export-classifier")

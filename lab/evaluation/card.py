@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from lab.classifiers.saved import ClassifierRecord
+from lab.evaluation.escapes import NEXT_BATCH_SHARE, Escapes
 from lab.evaluation.intervals import Bootstrap, interval, wilson
 from lab.evaluation.scores import confusion, ratio
-
-NEXT_BATCH_SHARE = 1 / 3  # The interval is for a new batch this large, against the judged photos.
 
 
 class ModelCard:
@@ -33,6 +32,11 @@ class ModelCard:
         # A flawless record has no spread to resample, yet proves little when it is short.
         floor = estimate * float(np.nanmean(wilson(np.ones(len(photos)), self._specimens)[0]))
         return float(estimate), max(0, min(low, floor) if low == high else low), min(1, high)
+
+    @cached_property
+    def escapes(self) -> Escapes | None:
+        """None without a good class."""
+        return None if self.record.good is None else Escapes(self.record)
 
     @cached_property
     def _specimens(self) -> np.ndarray:
@@ -82,9 +86,15 @@ class ModelCard:
             return (
                 "No class has two specimens, so nothing could be held out to judge this classifier."
             )
+        if (self.truth == self.record.good).all():
+            return (
+                f"It was judged on {len(self.truth):,} good photos and no defect, so how many "
+                "defects it finds is not known."
+            )
         estimate, low, high = self.macro_f1
+        seen = "crops" if self.record.crops else "photos"
         return (
-            f"Macro-F1 {estimate:.3f}; expect {low:.3f} to {high:.3f} on new photos like these. "
+            f"Macro-F1 {estimate:.3f}; expect {low:.3f} to {high:.3f} on new {seen} like these. "
             f"From {len(self.truth):,} {'simulated ' * self.record.simulated}photos, "
             f"{self.record.judged_by}."
         )

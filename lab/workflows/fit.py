@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 from filelock import FileLock
+from pydantic import Field
 
-from lab import progress
-from lab.classifiers.auto import Auto
-from lab.classifiers.base import Lesson
+from lab.classifiers.fitting import fit_auto, shown_classes
+from lab.classifiers.gate import DEFAULT_MAX_ESCAPE
 from lab.classifiers.saved import (
     ClassifierRecord,
     SavedClassifier,
@@ -18,15 +19,14 @@ from lab.classifiers.saved import (
 )
 from lab.data.dataset import Dataset, open_dataset
 from lab.data.photos import PhotoSet
-from lab.data.split import group_folds
 from lab.errors import LabError
 from lab.storage import scratch_folder
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare_cells import Bench
 from lab.workspace import DEFAULT, Workspace
 
-FOLDS = 5
-MAX_A_CLASS = 2000  # More photos of a common class cost time and teach next to nothing.
+UNKNOWN_DEFECT = "unknown defect"  # the second class of a dataset of good photos alone
+Share = Annotated[float, Field(gt=0, lt=1)]
 
 
 @workflow
@@ -34,41 +34,62 @@ def fit(
     dataset: str,
     name: str,
     *,
+    max_escape: Share = DEFAULT_MAX_ESCAPE,
+    crops: bool = False,
     replace: bool = False,
     seed: Seed = 0,
     workspace: Workspace = DEFAULT,
 ) -> SavedClassifier:
-    """Fit `auto` on every real photo. `replace` refits a classifier that exists.
+    """Fit `auto` and its locator on the real photos. `replace` refits a classifier that exists.
 
-    The model card comes from nested cross-validation: each fold makes its own choices.
+    With a good class, at most `max_escape` of the defects should pass. With `crops`, a dataset
+    with boxes gives a model for the crops around them, and not for whole photos.
     """
     data = open_dataset(dataset, workspace)
-    if len(data.classes) < 2:
-        raise LabError(f"'{data.name}' has one class; a classifier needs two.")
-    with _folder(name, replace, data, workspace) as folder:
-        photos = data.part().at_most(MAX_A_CLASS)
-        model = Auto("auto", len(data.classes), "dinov2")
-        model.learn_surface(photos)
-        features = model.embed(photos)
-        folds = group_folds(photos.labels, photos.groups, FOLDS, seed)
-        logits = np.zeros((len(photos), len(data.classes)))
-        for fold in np.unique(folds[folds >= 0]):
-            with progress.within(fold / (FOLDS + 1), "Judging on unseen specimens"):
-                model.fit(Lesson(photos.take(np.flatnonzero(folds != fold)), seed))
-            logits[folds == fold] = model.logits(features[folds == fold])
-        with progress.within(FOLDS / (FOLDS + 1), "Fitting on all photos"):
-            model.fit(Lesson(photos, seed))
-        judged = photos.take(np.flatnonzero(folds >= 0))
-        record = _record(
-            data,
-            "auto",
-            "dinov2",
-            photos,
-            judged,
-            "each judged by a model that had not seen its specimen",
+    photos = data.part() if crops and data.table.box.notna().any() else data.whole_photos()
+    if data.classes == (data.good,):
+        photos = PhotoSet((data.good, UNKNOWN_DEFECT), photos.photos, photos.cache)
+    elif len(data.classes) < 2 and not photos.has_places:
+        raise LabError(
+            f"'{data.name}' has one class; a classifier needs two. If these are good parts, "
+            f"import them with --good {data.classes[0]}."
         )
-        write_classifier(folder, model, record, photos, logits[folds >= 0])
+    with _folder(name, replace, data, workspace) as folder:
+        fitted = fit_auto(photos, _good(data, photos), seed)
+        judged = fitted.photos.take(np.flatnonzero(fitted.is_judged))
+        how = "each judged by a model that had not seen its specimen"
+        record = _record(data, "auto", "dinov2", fitted.photos, judged, how)
+        record.max_escape = max_escape
+        # A call is right if it names any defect that the photo shows.
+        called = fitted.logits.argmax(1)
+        is_shown = shown_classes(judged)[np.arange(len(judged)), called]
+        record.truth = np.where(is_shown, called, judged.labels).tolist()
+        record.trained_on = shown_classes(fitted.photos).sum(0).tolist()
+        write_classifier(
+            folder,
+            fitted.model,
+            fitted.finder,
+            record,
+            fitted.photos,
+            fitted.features,
+            fitted.logits,
+        )
     return open_classifier(name, workspace)
+
+
+@workflow
+def set_max_escape(
+    classifier: str, max_escape: Share, *, workspace: Workspace = DEFAULT
+) -> SavedClassifier:
+    """Move a classifier's threshold. It needs no refit."""
+    item = workspace.writable("classifier", classifier)
+    with FileLock(item.folder / ".lock"):
+        record = SavedClassifier(item).record
+        if record.good is None:
+            raise LabError(f"'{item.name}' knows no good class, so it passes nothing.")
+        record.max_escape = max_escape
+        record.write(item.folder / "classifier.json")
+    return open_classifier(item.id, workspace)
 
 
 @workflow
@@ -89,7 +110,8 @@ def save_cell(
     with workspace.creating("classifier", name, bench.dataset.id) as folder:
         model = bench.trained(slot, bench.balanced(slot))
         record = _record(bench.dataset, classifier, bench.settings.features, training, scored, how)
-        write_classifier(folder, model, record, training, model.logits(model.embed(scored)))
+        logits = model.logits(model.embed(scored))
+        write_classifier(folder, model, None, record, training, model.embed(training), logits)
     return open_classifier(name, workspace)
 
 
@@ -112,6 +134,10 @@ def _folder(name: str, replace: bool, dataset: Dataset, workspace: Workspace) ->
                     file.rename(folder / file.name)
 
 
+def _good(dataset: Dataset, photos: PhotoSet) -> int | None:
+    return photos.classes.index(dataset.good) if dataset.good in photos.classes else None
+
+
 def _record(
     dataset: Dataset, kind: str, features: str, training: PhotoSet, judged: PhotoSet, how: str
 ) -> ClassifierRecord:
@@ -121,6 +147,8 @@ def _record(
         simulated=dataset.record.simulated,
         classes=training.classes,
         kind=kind,
+        crops=any(photo.stored and photo.stored.box for photo in training.photos),
+        good=_good(dataset, training),
         levels=dataset.record.levels,
         features=features,
         trained_on=training.counts.tolist(),
