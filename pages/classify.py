@@ -10,7 +10,7 @@ from lab.ui.session import friendly, start_page
 from lab.ui.widgets import show_tabs
 
 workspace = start_page(
-    "Classify", "Sort new photos, with an honest account of what the classifier misses."
+    "Classify", "Find the defects in new photos, with an honest account of what is missed."
 )
 
 if dataset := dataset_bar(workspace, "classifier"):

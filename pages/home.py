@@ -12,7 +12,7 @@ STEPS = {
     "train": "Teach a generator what each defect looks like.",
     "generate": "Steer it with sliders, and download images.",
     "compare": "Find out whether those images help a classifier.",
-    "classify": "Sort new photos, and see what gets missed.",
+    "classify": "Find the defects in new photos, and see what gets missed.",
 }
 
 workspace = start_page(

@@ -1,1 +1,1 @@
-"""Plotly figures, for pages and reports alike."""
+"""Plotly figures and drawings, for pages and reports alike."""

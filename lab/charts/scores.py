@@ -1,4 +1,4 @@
-"""Charts of a comparison's scores."""
+"""Charts of a comparison's or a classifier's scores."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from lab.charts.style import DASHES, all_plain, colour, plain, styled
+from lab.evaluation.escapes import Rate
 from lab.evaluation.scores import SCORE_NAMES, ratio, roc_points
 
 RADAR_SCORES = ("macro_f1", "accuracy", "precision", "recall", "g_mean", "auc")
@@ -106,4 +107,31 @@ def sweep(lines: Mapping[str, pd.Series], title: str) -> go.Figure:
     figure = go.Figure(traces)
     return styled(
         figure, xaxis={"type": "log", "title": "Times the default", "dtick": 1}, yaxis_title=title
+    )
+
+
+def escape_curve(curve: pd.DataFrame, escaped: Rate, held_back: Rate) -> go.Figure:
+    """Every threshold as a line, and the chosen one as a point with its intervals."""
+
+    def bars(rate: Rate) -> dict[str, list[float]]:
+        return {"array": [rate.high - rate.share], "arrayminus": [rate.share - rate.low]}
+
+    line = go.Scatter(x=curve["escaped"], y=curve["held back"], line_color=colour(0))
+    point = go.Scatter(
+        x=[escaped.share],
+        y=[held_back.share],
+        error_x=bars(escaped),
+        error_y=bars(held_back),
+        marker={"size": 12, "color": colour(3)},
+    )
+    return styled(
+        go.Figure([line, point]),
+        320,
+        showlegend=False,
+        xaxis={
+            "title": "Defects that pass",
+            "tickformat": ".0%",
+            "range": [-0.01, max(0.3, escaped.high)],
+        },
+        yaxis={"title": "Good parts held back", "tickformat": ".0%", "range": [-0.03, 1]},
     )

@@ -21,7 +21,7 @@ COMMANDS = {
     "save_cell": ("save-cell", ["comparison", "augmenter", "classifier"]),
     "export_classifier": ("export-classifier", ["classifier"]),
     "export_decoder": ("export-decoder", ["run"]),
-    "predict": ("predict", ["classifier", "source"]),
+    "keep_calls": ("predict", ["classifier", "source"]),
     "fetch_weights": ("fetch-weights", []),
     "fetch_xsdd": ("fetch-xsdd", []),
 }
@@ -41,8 +41,10 @@ def command_line(record: JobRecord) -> str:
 
 def _option(key: str, value: Any) -> list[Any]:
     flag = f"--{key.replace('_', '-')}"
-    if key == "limits" or value is None:
+    if key in ("limits", "uploaded") or value is None:
         return []
+    if key == "title":  # The page keeps the calls; the command writes them.
+        return ["--out", "predictions.csv"]
     if key == "labels":  # A staged upload, whose path means nothing to the user.
         return [flag, Path(value).name]
     if key == "geometric":

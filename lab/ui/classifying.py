@@ -4,18 +4,22 @@ from importlib import resources
 
 import streamlit as st
 
-from lab.charts.scores import confusion_matrix
+from lab.charts.scores import confusion_matrix, escape_curve
 from lab.classifiers.saved import SavedClassifier
-from lab.data.dataset import Dataset
+from lab.data.dataset import Dataset, as_whole
 from lab.data.intake import current_name
 from lab.data.record import Edit
 from lab.evaluation.card import ModelCard
+from lab.evaluation.escapes import Escapes
 from lab.jobs.queue import OUTPUT
 from lab.ui.editor import Editor
 from lab.ui.jobs import show_jobs, start_job, weights_notice
-from lab.ui.session import text
+from lab.ui.session import action, text
 from lab.ui.widgets import chart, page_of, picture, view_of
+from lab.workflows.fit import set_max_escape
 from lab.workspace import Workspace
+
+ESCAPE_RATES = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.3)
 
 
 def fit_form(dataset: Dataset, workspace: Workspace) -> None:
@@ -24,37 +28,75 @@ def fit_form(dataset: Dataset, workspace: Workspace) -> None:
         name = st.text_input(
             "Name", workspace.unused_name("classifier", dataset.name), width=300
         ).strip()
+        crops = bool(dataset.table.box.notna().any()) and st.toggle(
+            "For crops",
+            help="For a model that is given the crop around a defect, and not whole photos.",
+        )
         clicked = st.button(
             "Fit", f"fit-{dataset.id}", type="primary", icon=":material/play_arrow:"
         )
-    st.caption("It needs no settings, and takes about a minute for each thousand photos.")
+    st.caption("It needs no settings, and takes about two minutes for each thousand photos.")
     if clicked:
         workspace.vacant("classifier", name)
-        start_job(workspace, dataset.item, f"Fit {name}", "fit", dataset=dataset.id, name=name)
+        start_job(
+            workspace,
+            dataset.item,
+            f"Fit {name}",
+            "fit",
+            dataset=dataset.id,
+            name=name,
+            crops=crops,
+        )
 
 
 def refit_button(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     if not dataset or saved.record.kind != "auto" or not workspace.owns(saved.item):
         return
     if st.button("Refit", f"refit-{saved.item.id}", icon=":material/refresh:"):
-        options = {"dataset": dataset.id, "name": saved.item.id, "replace": True}
+        options: dict[str, object] = {"dataset": dataset.id, "name": saved.item.id, "replace": True}
+        options |= {"crops": saved.record.crops, "max_escape": saved.record.max_escape}
         start_job(workspace, saved.item, f"Refit {saved.name}", "fit", **options)
 
 
 def model_card(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     card = ModelCard(saved.record)
     st.markdown(text(card.summary()))
+    if card.escapes:
+        _escapes(saved, workspace)
     if card.needs_photos:
         st.info(f"More photos would help most in: {text(', '.join(card.needs_photos))}.")
     st.dataframe(card.by_class.round(2), hide_index=True)
     chart(confusion_matrix(card.matrix, card.classes), "card-confusion")
 
 
+@st.fragment
+def _escapes(saved: SavedClassifier, workspace: Workspace) -> None:
+    record = saved.record
+    left, right = st.columns(2, gap="large")
+    with left:
+        rate = record.max_escape
+        if Escapes(record).escaped:
+            rates, key = sorted({*ESCAPE_RATES, rate}), f"escape-{saved.item.id}-{saved.revision}"
+            rate = st.select_slider(
+                "Defects that may pass", rates, rate, lambda share: f"{100 * share:g}%", key
+            )
+        escapes = Escapes(record, rate)
+        (st.markdown if escapes.is_promised else st.warning)(text(escapes.summary()))
+        can_change = rate != record.max_escape and workspace.owns(saved.item)
+        if can_change and st.button("Use this rate", type="primary"):
+            action(set_max_escape, saved.item.id, rate, workspace=workspace)()
+            st.rerun()
+    if escapes.escaped and escapes.held_back:
+        with right:
+            chart(escape_curve(escapes.curve(), escapes.escaped, escapes.held_back), "escapes")
+
+
 def mistakes(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     if not dataset:
         st.info("The photos of this classifier's dataset are not available here.")
         return
-    record, editor, table = saved.record, Editor(dataset, workspace), dataset.table
+    record, editor = saved.record, Editor(dataset, workspace)
+    table = dataset.table if record.crops else as_whole(dataset.table)
     classes = [current_name(name, dataset) for name in record.classes]
     held = set(zip(table.file.tolist(), table.label.tolist(), strict=True))
     wrong = [

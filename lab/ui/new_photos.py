@@ -1,174 +1,226 @@
-"""The Classify page's calls on new photos. They stay until others are given, whatever the tab."""
+"""The Classify page's calls on new photos. A job makes them, and they are kept."""
 
 import secrets
-from collections import Counter
-from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 import pandas as pd
 import streamlit as st
-from PIL import Image
 
-from lab import progress
+from lab.charts.overlay import enlarged, with_boxes, with_heat
+from lab.classifiers.occlusion import evidence
 from lab.classifiers.saved import SavedClassifier
 from lab.data.dataset import Dataset
-from lab.data.decode import decode
+from lab.data.decode import shrink
 from lab.data.intake import current_name
-from lab.data.originals import digest_of
-from lab.data.sources import open_source, read_file
-from lab.errors import LabError
 from lab.jobs.queue import INPUT
 from lab.spreadsheet import csv_bytes
 from lab.storage import new_folder
+from lab.ui import address
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import text
 from lab.ui.uploads import Source, choose_source, limits_for, reset_source
-from lab.ui.widgets import gallery, picture
+from lab.ui.widgets import gallery, picture, view_of
+from lab.workflows.calls import Batch, KeptCall, batch_folders, forget_batch
 from lab.workflows.demo import simulate_photos
-from lab.workflows.predict import COLUMNS, Prediction, classify_files, heat_map, nearest_references
+from lab.workflows.predict import FINDING_COLUMNS
 from lab.workspace import Workspace, folder_names
 
-VISITOR_PHOTOS = 1000  # Classifying runs in the server, outside the queue.
-STATUSES = {
-    "ok": ":green-badge[ok]",
-    "unsure": ":orange-badge[unsure] No class stands out.",
-    "unfamiliar": ":red-badge[unfamiliar] It is unlike anything in training.",
+SURENESS = {
+    "ok": "sure",
+    "unsure": "unsure",
+    "unfamiliar": "unfamiliar",
+    "unreadable": "unreadable",
 }
+REMARKS = {"unsure": "No class stands out.", "unfamiliar": "It is unlike anything in training."}
+DECISIONS = {
+    "pass": ":green-badge[Pass]",
+    "fail": ":red-badge[Fail]",
+    "review": ":orange-badge[Review] Look at this part yourself.",
+}
+MAX_LISTED = 12  # findings
 
-
-@dataclass(frozen=True)
-class Calls:
-    source: Source
-    revision: str  # of the classifier
-    rows: list[Prediction]
-    digests: list[str]  # of each file, as it was when it was classified
-    key: str
-
-
-def _classified(saved: SavedClassifier, source: Source, workspace: Workspace) -> Calls:
-    limits = limits_for(workspace).model_copy(
-        update={"files": VISITOR_PHOTOS} if workspace.host else {}
-    )
-    bar = st.progress(0.0, "Loading the classifier")
-    try:
-        with (
-            progress.listening(lambda fraction, _: bar.progress(fraction, "Classifying")),
-            open_source(source.path, workspace.home, limits) as files,
-        ):
-            rows, digests = map(list, zip(*classify_files(saved, files), strict=True))
-    finally:
-        bar.empty()
-    return Calls(source, saved.revision, rows, digests, secrets.token_hex(4))
-
-
-def _current_calls(saved: SavedClassifier, workspace: Workspace) -> Calls | None:
-    kept: dict[str, Calls] = st.session_state.setdefault("_calls", {})
-    source, calls = choose_source(workspace, "classify", camera=True), kept.get(saved.item.id)
-
-    def clear() -> None:
-        reset_source("classify")
-        kept.pop(saved.item.id, None)
-
-    with st.container(horizontal=True):
-        if saved.record.simulated and not source and st.button("Try fresh simulated photos"):
-            seed = 1 + secrets.randbelow(10**6)
-            folder = workspace.home / "uploads" / f"simulated-{seed}"
-            simulate_photos(folder, per_class=2, seed=seed)
-            source = Source(folder, "simulated", folder)
-        if calls and not source:
-            source = calls.source
-        if not source:
-            return None
-        again = not source.uploads and st.button("Read the folder again", type="tertiary")
-        st.button("Clear these photos", on_click=clear, type="tertiary")
-    if again or not calls or (calls.source, calls.revision) != (source, saved.revision):
-        kept[saved.item.id] = _classified(saved, source, workspace)
-    return kept[saved.item.id]
-
-
-@st.cache_data(max_entries=32, show_spinner=False)
-def _classified_file(source: Path, name: str, digest: str, _workspace: Workspace) -> bytes:
-    """The very bytes that the call was made on, or an error."""
-    with open_source(source, _workspace.home, limits_for(_workspace)) as files:
-        path = files.get(PurePosixPath(name))
-        if not path or digest_of(content := read_file(path)) != digest:
-            raise LabError(f"{name} has changed or gone since this call. Read the folder again.")
-    return content
-
-
-@st.cache_data(max_entries=32, show_spinner="Finding what decided it")
-def _explained(
-    _saved: SavedClassifier, revision: str, photo: bytes
-) -> tuple[Image.Image, list[int]]:
-    image = decode(photo, levels=_saved.record.levels)
-    return heat_map(_saved, image), nearest_references(_saved, image)
+_batch = lru_cache(maxsize=16)(Batch)  # A batch never changes.
 
 
 def new_photos(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
-    if not (calls := _current_calls(saved, workspace)):
+    folders = batch_folders(saved, workspace)
+    with st.expander("Classify photos", not folders, icon=":material/upload:"):
+        _form(saved, workspace)
+    show_jobs(workspace, saved.item, "keep_calls")
+    if not (batch := _chosen({folder.name: _batch(folder) for folder in folders})):
         return
+    if batch.record.revision != saved.revision:
+        st.warning("These calls were made before the classifier's latest change.")
     left, right = st.columns(2, gap="medium")
     with left:
-        statuses = Counter(row["status"] for row in calls.rows)
-        counts = [f"**{count:,}** {status}" for status, count in statuses.items()]
-        st.markdown(" · ".join([text(calls.source.name), *counts]))
-        bar = st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent")
-        event = st.dataframe(
-            pd.DataFrame(calls.rows),
-            key=f"calls-{calls.key}",
-            hide_index=True,
-            column_config={"confidence": bar},
-            on_select="rerun",
-            selection_mode="single-row",
-        )
-        st.download_button(
-            "Download CSV", csv_bytes(calls.rows, COLUMNS), "predictions.csv", on_click="ignore"
-        )
-    number = next(iter(event["selection"]["rows"]), 0)
-    row = calls.rows[number]
+        number = _table(batch)
     with right:
-        if row["status"] == "unreadable":
-            st.warning(text(f"{row['path']}: {row['note']}"))
+        call = batch.record.calls[number]
+        if call.row["status"] == "unreadable":
+            st.warning(text(f"{call.row['path']}: {call.row['note']}"))
             return
-        photo = _classified_file(calls.source.path, row["path"], calls.digests[number], workspace)
-        _one_photo(saved, row, photo, dataset)
+        _one_photo(saved, batch, number)
+        if dataset:
+            _nearest(call, dataset)
         if dataset and workspace.owns(dataset.item):
-            _offer_to_add(row, photo, dataset, workspace)
+            _offer_to_add(batch, number, dataset, workspace)
 
 
-def _one_photo(
-    saved: SavedClassifier, row: Prediction, photo: bytes, dataset: Dataset | None
-) -> None:
-    st.markdown(
-        f"**{text(row['label'])}**, {row['confidence']:.0%} sure. {STATUSES[row['status']]}"
-    )
-    plain, heated = st.columns(2)
-    with plain, st.container(key="classified-photo"):
-        picture(decode(photo, levels=saved.record.levels), row["path"])
-    heat, nearest = _explained(saved, saved.revision, photo)
-    with heated:
-        picture(heat, "Orange: without this part, the call weakens most")
-    if not dataset:
+def _form(saved: SavedClassifier, workspace: Workspace) -> None:
+    source = choose_source(workspace, "classify", camera=True)
+    with st.container(horizontal=True):
+        clicked = st.button(
+            "Classify", f"classify-{saved.item.id}", type="primary", disabled=not source
+        )
+        if saved.record.simulated and st.button("Try fresh simulated photos"):
+            seed = 1 + secrets.randbelow(10**6)
+            folder = workspace.home / "uploads" / f"simulated-{seed}"
+            simulate_photos(folder, per_class=2, seed=seed)
+            source, clicked = Source(folder, "simulated", folder), True
+    if not (clicked and source):
         return
-    files, held = [saved.record.reference_files[n] for n in nearest], dataset.rows_by_file
-    rows = held.loc[[file for file in files if file in held.index]]
-    if len(rows):
-        st.caption("The nearest training photos")
-        gallery([stored.view() for stored in dataset.stored(rows)], rows.label.tolist())
+    if source.uploads:
+        reset_source("classify")
+    address.put(calls=None)
+    start_job(
+        workspace,
+        saved.item,
+        f"Classify {source.name}",
+        "keep_calls",
+        source.uploads,
+        classifier=saved.item.id,
+        source=INPUT if source.uploads else source.path,
+        title=source.name,
+        uploaded=bool(source.uploads),
+        limits=limits_for(workspace),
+    )
 
 
-def _offer_to_add(row: Prediction, photo: bytes, dataset: Dataset, workspace: Workspace) -> None:
-    key = f"{dataset.id}-{digest_of(photo)}"
+def _chosen(batches: dict[str, Batch]) -> Batch | None:
+    """The one in the address, or else the latest."""
+    if not batches:
+        return None
+
+    def title(name: str) -> str:
+        made = datetime.fromtimestamp(int(name) / 1e9)
+        return f"{batches[name].record.title}, {made:%d %b %H:%M:%S}"
+
+    def forget(folder: Path) -> None:
+        forget_batch(folder)
+        address.put(calls=None)
+
+    wanted = address.get("calls") or next(iter(batches))
+    batch = batches.get(wanted)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        known = list(dict.fromkeys([current_name(row["label"], dataset), *dataset.classes]))
+        tie = address.tied("calls", batch and wanted)
+        st.selectbox("Batch", batches, None, format_func=title, width=360, **tie)
+        if not batch:
+            st.warning("That batch is not here. Choose another.")
+            return None
+        st.button(
+            "Delete these calls",
+            f"forget-{wanted}",
+            on_click=forget,
+            args=[batch.folder],
+            type="tertiary",
+        )
+    return batch
+
+
+def _table(batch: Batch) -> int:
+    """Returns the photo that is selected."""
+    record = batch.record
+    rows = [call.row for call in record.calls]
+    table = pd.DataFrame(rows).assign(findings=[len(call.findings) for call in record.calls])
+    table["call"] = table.status.map(SURENESS)  # "ok" would read as "the part is fine".
+    lead = "decision" if "decision" in table else "call"
+    counts = [f"**{count:,}** {name}" for name, count in table[lead].value_counts().items()]
+    st.markdown(" · ".join([text(record.title), *counts]))
+    bar = st.column_config.ProgressColumn(min_value=0, max_value=1, format="percent")
+    event = st.dataframe(
+        table[
+            [
+                name
+                for name in ("path", "decision", "label", "confidence", "call", "findings")
+                if name in table
+            ]
+        ],
+        key=f"calls-{batch.folder.name}",
+        hide_index=True,
+        column_config={"confidence": bar},
+        on_select="rerun",
+        selection_mode="single-row",
+    )
+    found = [finding for call in record.calls for finding in call.findings]
+    with st.container(horizontal=True):
+        st.download_button(
+            "Download the calls",
+            lambda: csv_bytes(rows, record.columns),
+            "predictions.csv",
+            on_click="ignore",
+        )
+        if found:
+            st.download_button(
+                "Download the findings",
+                lambda: csv_bytes(found, FINDING_COLUMNS),
+                "findings.csv",
+                on_click="ignore",
+            )
+    return next(iter(event["selection"]["rows"]), 0)
+
+
+@st.cache_data(max_entries=32, show_spinner="Finding what decided it")
+def _evidence(
+    _saved: SavedClassifier, _batch: Batch, number: int, batch: Path, revision: str
+) -> np.ndarray:
+    return evidence(_saved, shrink(_batch.preview(number)))
+
+
+def _one_photo(saved: SavedClassifier, batch: Batch, number: int) -> None:
+    call = batch.record.calls[number]
+    row = call.row
+    remark = f"{row['note'].capitalize()}." if row["note"] else REMARKS.get(row["status"], "")
+    verdict = DECISIONS.get(row.get("decision", ""), "")
+    st.markdown(f"**{text(row['label'])}**, {row['confidence']:.0%} sure. {remark} {verdict}")
+    photo, heat, caption = enlarged(batch.preview(number)), batch.heat(number), row["path"]
+    if st.toggle("Show the map", heat is None, key="show-map"):
+        if heat is None:
+            photo = with_heat(photo, _evidence(saved, batch, number, batch.folder, saved.revision))
+            caption += ". Orange: without this part, the call weakens most"
+        else:
+            photo = with_heat(photo, (2.5 * (heat - 0.4)).clip(0, 1))
+    boxes = [(f["x0"], f["y0"], f["x1"], f["y1"]) for f in call.findings]
+    with st.container(key="classified-photo"):
+        picture(with_boxes(photo, boxes, call.size or photo.size), caption, "content")
+    listed = enumerate(call.findings[:MAX_LISTED], 1)
+    if call.findings:
+        st.markdown(" · ".join(f"**{n}** {text(f['label'])} ({f['score']:.2f})" for n, f in listed))
+
+
+def _nearest(call: KeptCall, dataset: Dataset) -> None:
+    held = dataset.rows_by_file
+    if len(rows := held.loc[[file for file in call.nearest if file in held.index]]):
+        st.caption("The nearest training photos")
+        gallery([view_of(stored) for stored in dataset.stored(rows)], rows.label.tolist())
+
+
+def _offer_to_add(batch: Batch, number: int, dataset: Dataset, workspace: Workspace) -> None:
+    call = batch.record.calls[number]
+    key = f"{dataset.id}-{call.digest}"
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        known = list(dict.fromkeys([current_name(call.row["label"], dataset), *dataset.classes]))
         label = st.selectbox(
             "It really shows", known, key=f"really-{key}", accept_new_options=True, width=260
         )
         clicked = st.button("Add it to the dataset", f"add-{key}")
     show_jobs(workspace, dataset.item, "add_photos", dataset.revision)
     if clicked:
+        photo, name = batch.original(number, workspace), PurePosixPath(call.row["path"]).name
         with new_folder(folder := workspace.home / "uploads" / secrets.token_hex(8)) as partial:
-            (partial / folder_names([PurePosixPath(row["path"]).name])[0]).write_bytes(photo)
+            (partial / folder_names([name])[0]).write_bytes(photo)
         start_job(
             workspace,
             dataset.item,

@@ -20,12 +20,15 @@ from lab.ui.session import friendly, public, text
 THUMBNAIL = 128
 
 
+def data_url(image: Image.Image | np.ndarray) -> str:
+    """Inline, to save a request, and as JPEG: a noisy PNG takes ten times as long to write."""
+    return f"data:image/jpeg;base64,{base64.b64encode(encode(image, lossless=False)).decode()}"
+
+
 def picture(
     image: Image.Image | np.ndarray, caption: str | None = None, width: Any = "stretch"
 ) -> None:
-    """Inline, to save a request, and as JPEG: a noisy PNG takes ten times as long to write."""
-    content = base64.b64encode(encode(image, lossless=False)).decode()
-    st.image(f"data:image/jpeg;base64,{content}", caption and text(caption), width)
+    st.image(data_url(image), caption and text(caption), width)
 
 
 def view_of(stored: Stored) -> Image.Image:
