@@ -6,6 +6,7 @@ from lab.ui.current import dataset_bar
 from lab.ui.importing import add_form, import_form
 from lab.ui.jobs import show_jobs
 from lab.ui.managing import manage
+from lab.ui.marking import marking
 from lab.ui.rebalancing import show_rebalancing
 from lab.ui.session import friendly, next_step, start_page
 from lab.ui.widgets import show_tabs
@@ -31,6 +32,7 @@ if not dataset:
 views = {
     "Photos": overview,
     "Audit": show_audit,
+    "Mark": marking,
     "Split": specimens,
     "Rebalance": show_rebalancing,
     "Add photos": add_form,

@@ -1,14 +1,15 @@
 import shutil
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, wait_until
 from streamlit.testing.v1 import AppTest
 
 from lab.data.dataset import open_dataset
+from lab.jobs.queue import jobs_of
 from lab.sharing import owner_secret
 
 TABS = {
-    "data": ("section", ["Photos", "Audit", "Split", "Rebalance", "Add photos"]),
+    "data": ("section", ["Photos", "Audit", "Mark", "Split", "Rebalance", "Add photos"]),
     "train": ("", [""]),
     "generate": (
         "tool",
@@ -86,7 +87,9 @@ def test_classifying_a_folder(sorter, workspace, source):
     app = visit("classify", workspace)
     app.button_group(key="classify-way").set_value("Path on this computer").run()
     app.text_input[-1].set_value(str(source / "Pinholing")).run()
-    assert not app.exception, app.exception
+    press(app, "Classify")
+    wait_until(lambda: not any(job.is_active for job in jobs_of(workspace)))
+    app = visit("classify", workspace)  # The calls are there for a new tab too.
     assert app.dataframe[0].value.label.tolist() == ["Pinholing"] * 7
 
 
