@@ -57,13 +57,13 @@ def by_command(workspace, workflow, arguments):
 
 def by_page(workspace, workflow, arguments):
     """What a page's button does. benchmarks/pages.py times the browser's share."""
-    if workflow == "predict":  # The page calls this one itself.
-        return by_python(workspace, workflow, arguments)
+    if workflow == "predict":
+        workflow, arguments = "keep_calls", arguments | {"title": "batch"}
+        del arguments["out"]
     job = submit(workspace, "", workflow, arguments)
     while job.is_active:
         time.sleep(0.1)
     assert job.status.state == "finished", job.status.text
-    return None
 
 
 INTERFACES = {"command": by_command, "page": by_page, "Python": by_python}

@@ -24,7 +24,7 @@ def write_many(root, count, side=128):
         sheet = np.concatenate(
             [np.concatenate([render(defect, 6 * y + x) for x in range(6)], 1) for y in range(6)]
         )
-        for number in range(max(3, round(count * share / 1215))):
+        for number in range(max(3, round(count * share / sum(n for _, n in DEFECTS.values())))):
             x, y, span = *random.integers(0, 600, 2), random.integers(70, 160)
             crop = Image.fromarray(sheet[y : y + span, x : x + span]).transpose(random.integers(7))
             crop.resize((side, side)).save(root / defect / f"{number}.jpg", quality=90)

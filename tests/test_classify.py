@@ -19,6 +19,7 @@ from lab.data.coating import render
 from lab.data.photos import square
 from lab.evaluation.card import ModelCard
 from lab.features.patches import PatchFeatures
+from lab.features.resnet import MaxPool
 
 
 @pytest.fixture
@@ -174,3 +175,9 @@ def test_a_class_of_few_photos_is_not_traded_for_the_prior(paint):
     for seed in range(4):
         patch_share, prior_share = Heads(noise, photos).choose(np.ones(len(photos), bool), seed)
         assert patch_share > 0 == prior_share
+
+
+@pytest.mark.parametrize("size", [(2, 2), (12, 8), (7, 8)])
+def test_the_quick_max_pool_is_torchs(size):
+    maps = torch.randn(2, 5, *size, generator=torch.Generator().manual_seed(0))
+    assert torch.equal(MaxPool()(maps), torch.nn.functional.max_pool2d(maps, 3, 2, 1))

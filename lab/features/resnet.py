@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
@@ -11,13 +12,27 @@ from lab.features.weights import backbone
 STAGE_CHANNELS = (64, 128, 256, 512)
 
 
+class MaxPool(nn.Module):
+    """3×3 with stride 2. On a CPU, torch's own also finds indices, and takes six times as long."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        is_plain = maps.is_cpu and not maps.requires_grad and not torch.compiler.is_exporting()
+        if not is_plain or maps.shape[2] % 2 or maps.shape[3] % 2:
+            return F.max_pool2d(maps, 3, 2, 1)
+        for axis in (2, 3):
+            even, odd = maps.unflatten(axis, (-1, 2)).unbind(axis + 1)
+            maps, count = torch.maximum(even, odd), even.shape[axis] - 1
+            maps.narrow(axis, 1, count).clamp_min_(odd.narrow(axis, 0, count))
+        return maps
+
+
 class ResNetStages(nn.Module):
     def __init__(self, stages: int = 4) -> None:
         super().__init__()
         net = backbone("resnet18").eval()
         # Frozen, so each BatchNorm folds into its convolution. ReLU commutes with max-pooling,
         # and after it touches a quarter of the values.
-        self.stem = nn.Sequential(fuse_conv_bn_eval(net.conv1, net.bn1), net.maxpool, nn.ReLU())
+        self.stem = nn.Sequential(fuse_conv_bn_eval(net.conv1, net.bn1), MaxPool(), nn.ReLU())
         self.stages = nn.ModuleList([net.layer1, net.layer2, net.layer3, net.layer4][:stages])
         blocks: list[Any] = [block for stage in self.stages for block in stage.children()]
         for block in blocks:

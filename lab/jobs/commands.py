@@ -21,6 +21,7 @@ COMMANDS = {
     "save_cell": ("save-cell", ["comparison", "augmenter", "classifier"]),
     "export_classifier": ("export-classifier", ["classifier"]),
     "export_decoder": ("export-decoder", ["run"]),
+    "predict": ("predict", ["classifier", "source"]),
     "keep_calls": ("predict", ["classifier", "source"]),
     "fetch_weights": ("fetch-weights", []),
     "fetch_xsdd": ("fetch-xsdd", []),
