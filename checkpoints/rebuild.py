@@ -2,22 +2,49 @@
 
 import shutil
 import tempfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import lab
-from lab.data.dataset import editing, save
-from lab.tensors import read_tensors, write_tensors
-from lab.workflows.demo import DEMO, SHIPPED
+from lab.classifiers.finder import FinderRecord
+from lab.classifiers.fitting import fit_finder
+from lab.data.coating import GOOD, render_mask
+from lab.data.dataset import editing, open_dataset, save
+from lab.data.encode import encode
+from lab.data.originals import digest_of, put_file
+from lab.tensors import prefixed, read_tensors, write_tensors
+from lab.workflows.demo import DEMO, SHIPPED, simulated_as
 
 STEPS = 2400
-LEFT_BEHIND = ("photos", "features", "snapshots", "resume.safetensors", ".lock", ".locks")
+LEFT_BEHIND = ("photos", "masks", "features", "snapshots", "resume.safetensors", ".lock", ".locks")
+
+
+def kept_mask(source, folder):
+    if not (mask := render_mask(*simulated_as(PurePosixPath(source)))).any():
+        return ""
+    put_file(folder / "masks" / (name := f"{digest_of(encode(mask))}.png"), encode(mask))
+    return name
+
+
+def add_finder(saved, dataset):
+    """On simple filters, so that the demo finds defects with no pretrained weights."""
+    photos = dataset.whole_photos()
+    training = photos.holding(p for p in photos.photos if p.file in dataset.training_files)
+    finder = fit_finder(training, saved.record.good, FinderRecord(eye="filters"), {}, seed=0)[0]
+    weights = saved.folder / saved.record.weights
+    write_tensors(weights, read_tensors(weights) | prefixed("finder", finder.state()))
+    saved.record.finder = finder.record
+    saved.record.write(saved.folder / "classifier.json")
+
 
 with tempfile.TemporaryDirectory() as scratch:
     workspace = lab.Workspace(root=Path(scratch, "workspace"))
     lab.simulate_photos(photos := Path(scratch, "photos"), seed=0)
-    lab.import_dataset(photos, DEMO, workspace=workspace)
+    lab.import_dataset(photos, DEMO, good=GOOD, workspace=workspace)
     with editing(DEMO, workspace) as dataset:
         dataset.record.simulated = True
+        dataset.record.marks.mask = [
+            kept_mask(source, dataset.folder) for source in dataset.all_rows.source
+        ]
         save(dataset.record, dataset.folder)
     run = lab.train(DEMO, DEMO, steps=STEPS, device="cpu", workspace=workspace)
     weights = read_tensors(run.weights)  # Half precision halves the download.
@@ -33,7 +60,10 @@ with tempfile.TemporaryDirectory() as scratch:
         runs=[DEMO],
         workspace=workspace,
     )
-    lab.save_cell(comparison.name, "geometric", "dcnn", DEMO, workspace=workspace)
+    add_finder(
+        lab.save_cell(comparison.name, "geometric", "dcnn", DEMO, workspace=workspace),
+        open_dataset(DEMO, workspace),
+    )
     shutil.rmtree(workspace.home / "cells")
     shutil.rmtree(SHIPPED, ignore_errors=True)
     shutil.copytree(workspace.home, SHIPPED, ignore=shutil.ignore_patterns(*LEFT_BEHIND))

@@ -17,7 +17,7 @@ from lab.workflows.demo import DEMO
 def test_the_demo_works_without_pretrained_weights(workspace, offline, tmp_path):
     lab.install_demo()
     counts = open_dataset(DEMO, workspace).counts.sum(axis=1)
-    assert sorted(counts) == [3, 4, 8, 26, 71, 73, 77, 86, 108, 759]
+    assert sorted(counts) == [3, 4, 8, 26, 71, 73, 77, 86, 108, 120, 759]
     lab.sample(DEMO, 1, tmp_path / "samples")
     lab.rebalance(
         DEMO,
@@ -27,7 +27,7 @@ def test_the_demo_works_without_pretrained_weights(workspace, offline, tmp_path)
         targets=lab.Targets(count=3, undersample=True),
     )
     assert (
-        sum(row["split"] == "train" for row in read_csv(tmp_path / "balanced/manifest.csv")) == 30
+        sum(row["split"] == "train" for row in read_csv(tmp_path / "balanced/manifest.csv")) == 33
     )
     lab.simulate_photos(tmp_path / "fresh", per_class=3)
     rows = lab.predict(DEMO, tmp_path / "fresh")

@@ -64,6 +64,7 @@ def assert_whole(workspace):
 def test_a_format_1_workspace_opens_whole(first, tmp_path):
     assert "Import them again" in " ".join(assert_whole(first).notes())
     lab.simulate_photos(tmp_path / "fresh", per_class=1)
+    shutil.rmtree(tmp_path / "fresh" / "Good")  # The figures are for the ten defects.
     for classifier, expected in CRACKING.items():
         cracking = [
             row["confidence"] if row["label"] == "Cracking" else 1 - row["confidence"]

@@ -1,6 +1,6 @@
 """Simulated ship-coating photos: each defect is a height field on painted steel, then lit.
 
-The classes and counts are the coating paper's. The photos are not: none of them is real.
+The defects and their counts are the coating paper's. The photos are not: none of them is real.
 """
 
 from collections.abc import Callable
@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import gaussian_filter, grey_closing
 
 SIDE = 128
+GOOD = "Good"
 Y, X = np.mgrid[:SIDE, :SIDE].astype(np.float32)
 PAINTS = (
     (0.55, 0.17, 0.13),
@@ -150,11 +151,11 @@ DEFECTS: dict[str, tuple[Callable[[Panel], None], int]] = {
     "Blistering": (_blistering, 108),
     "Pinholing": (_pinholing, 26),
     "Delamination": (_delamination, 4),
+    GOOD: (lambda panel: None, 120),
 }
 
 
-def render(defect: str, number: int, batch: int = 0) -> np.ndarray:
-    """uint8 [SIDE, SIDE, 3]. Batch 0 is the demo dataset; any other gives fresh photos."""
+def _sound_panel(defect: str, number: int, batch: int) -> Panel:
     random = np.random.default_rng([batch, list(DEFECTS).index(defect), number])
     colour = np.array(PAINTS[random.integers(len(PAINTS))]) * random.uniform(
         0.85, 1.15
@@ -166,7 +167,24 @@ def render(defect: str, number: int, batch: int = 0) -> np.ndarray:
         np.full((SIDE, SIDE), random.uniform(0.1, 0.5)),
     )
     panel.paint *= 1 + 0.03 * panel.noise(12)[..., None]
+    return panel
+
+
+def render_mask(defect: str, number: int, batch: int = 0) -> np.ndarray:
+    """bool [SIDE, SIDE]: where the defect changed the paint, or visibly raised or sank it."""
+    panel = _sound_panel(defect, number, batch)
+    before = panel.paint.copy()
     DEFECTS[defect][0](panel)
+    return (np.abs(panel.paint - before).max(2) > 0.02) | (
+        grey_closing(abs(panel.height), 5) > 1 / 7
+    )
+
+
+def render(defect: str, number: int, batch: int = 0) -> np.ndarray:
+    """uint8 [SIDE, SIDE, 3]. Batch 0 is the demo dataset; any other gives fresh photos."""
+    panel = _sound_panel(defect, number, batch)
+    DEFECTS[defect][0](panel)
+    random = panel.random
     # Every painted plate has some waviness and some orange skin.
     height = panel.height + 0.6 * panel.noise(18) + random.uniform(0.02, 0.12) * panel.noise(1.8)
 

@@ -50,9 +50,7 @@ def marking(dataset: Dataset, workspace: Workspace) -> None:
 
     view, side = st.columns([3, 1], gap="medium")
     with side:
-        st.markdown(
-            "Marks teach the classifier where to look. A few of each class come in turn, the rarest first."
-        )
+        st.markdown("Marks teach the classifier where to look. The rarest classes come first.")
         st.selectbox("Class", done.index, **address.tied("mark-class", label, turn_to))
         st.caption(f"{done['sum'][label]:,} of its {done['size'][label]:,} photos are marked.")
         Editor(dataset, workspace).undo_button()

@@ -1,6 +1,7 @@
 """The simulated coating demo: a dataset rendered here, with a run and results that ship."""
 
 import shutil
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -9,7 +10,7 @@ from filelock import FileLock
 
 from lab import progress
 from lab.bundled import BUNDLED
-from lab.data.coating import DEFECTS, render
+from lab.data.coating import DEFECTS, render, render_mask
 from lab.data.encode import encode
 from lab.data.record import DatasetRecord
 from lab.storage import new_folder
@@ -31,11 +32,17 @@ def install_demo(*, workspace: Workspace = DEFAULT) -> None:
         with new_folder(workspace.demo) as folder:
             shutil.copytree(SHIPPED, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
             dataset = folder / "datasets" / DEMO
-            photos = DatasetRecord.read(dataset / "dataset.json").photos
-            (dataset / "photos").mkdir()
+            record = DatasetRecord.read(dataset / "dataset.json")
+            rows = record.marks.frame().join(record.photos.frame(), on="photo")
             # Under their recorded names, though another processor may round a pixel otherwise.
-            files = [dataset / "photos" / file for file in photos.original]
-            _write(dict(zip(files, map(PurePosixPath, photos.source), strict=True)), batch=0)
+            for kind, column, draw in (
+                ("photos", "original", render),
+                ("masks", "mask", render_mask),
+            ):
+                (dataset / kind).mkdir()
+                named = rows[rows[column] != ""]
+                files = zip(named[column], map(PurePosixPath, named.source), strict=True)
+                _write({dataset / kind / file: name for file, name in files}, 0, draw)
 
 
 @workflow
@@ -49,13 +56,17 @@ def simulate_photos(out: Path, *, per_class: int | None = None, seed: Seed = 1) 
             for defect, (_, count) in DEFECTS.items()
             for number in range(per_class or count)
         ]
-        _write({folder / name: name for name in names}, seed)
+        _write({folder / name: name for name in names}, seed, render)
 
 
-def _write(files: dict[Path, PurePosixPath], batch: int) -> None:
+def simulated_as(name: PurePosixPath) -> tuple[str, int]:
+    """A simulated photo's class and number."""
+    return name.parent.name, int(name.stem.split("_")[1])
+
+
+def _write(files: dict[Path, PurePosixPath], batch: int, draw: Callable[..., np.ndarray]) -> None:
     def write(file: Path) -> None:
-        name = files[file]
-        file.write_bytes(encode(render(name.parent.name, int(name.stem.split("_")[1]), batch)))
+        file.write_bytes(encode(draw(*simulated_as(files[file]), batch)))
 
     for _ in progress.track(map_in_threads(write, files), len(files), "Rendering simulated photos"):
         pass
