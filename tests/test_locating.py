@@ -113,9 +113,7 @@ def test_the_card_says_when_defects_are_too_few_and_the_rate_moves_without_a_ref
     assert "Too few defects to promise an escape rate of 5%" in command("card", "gate")
     lab.set_max_escape("gate", 0.2)
     assert "set for at most 20% escapes" in command("card", "gate")
-    assert "max_escape" in command(
-        "fit", "parts", "--name", "x", "--max-escape", 5, fails=True
-    ).replace("-", "_")
+    assert "such as 0.05" in command("fit", "parts", "--name", "x", "--max-escape", 5, fails=True)
 
 
 def test_arrays_and_images_are_called_as_their_files_are(gate, tmp_path):
@@ -125,6 +123,10 @@ def test_arrays_and_images_are_called_as_their_files_are(gate, tmp_path):
         assert lab.predict("gate", source) == [expected | {"path": "0"}]
     with pytest.raises(lab.LabError, match="uint8"):
         lab.predict("gate", np.asarray(image) / 255)
+    with pytest.raises(lab.LabError, match="their folder"):
+        lab.predict("gate", ["0.png"])
+    with pytest.raises(lab.LabError, match="of their own"):
+        lab.predict("gate", image, tmp_path / "p.csv", maps=tmp_path / "p.csv")
 
 
 def test_onnx_gives_the_map_and_the_defect_score(gate, tmp_path):

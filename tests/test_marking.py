@@ -59,6 +59,10 @@ def test_boxes_brush_and_suggestions_by_mouse_and_keyboard(browser, sorter, work
         dataset = wait_until(
             lambda: len((d := open_dataset("paint", workspace)).record.history) == 3 and d
         )
+        for row, key in ((rows[4], "ArrowLeft"), (rows[3], "Backspace")):
+            expect(canvas).to_have_attribute("data-photo", f"{sorter.item.dataset}-{row}")
+            page.keyboard.press(key)
+        wait_until(lambda: not mask_of(open_dataset("paint", workspace), rows[3]))
         settled(page).context.close()
     assert np.allclose(mask_of(dataset, rows[0]).getbbox(), (32, 32, 65, 97), atol=2)
     assert np.allclose(mask_of(dataset, rows[1]).getbbox(), (10, 61, 118, 67), atol=2)

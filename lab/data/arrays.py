@@ -19,6 +19,8 @@ def pictures_in(source: Picture | Sequence[Picture]) -> list[Picture]:
 
 def as_file(picture: Picture, has_levels: bool) -> bytes:
     """More than 8 bits need the brightness scale of a dataset that had them."""
+    if not isinstance(picture, Picture):
+        raise LabError("A list holds PIL images or arrays. For files, give their folder.")
     if isinstance(picture, np.ndarray):
         array = picture[..., 0] if picture.shape[2:] == (1,) else picture
         is_grey = array.ndim == 2

@@ -71,6 +71,8 @@ class Escapes:
             )
         else:
             parts.append(f"The threshold is set for at most {limit} escapes on average.")
+        if self.is_promised and self.threshold == 0:
+            parts.append("It can go no higher, since a likely defect never passes.")
         if self.escaped:
             parts.append(f"Defects that pass: {self.escaped}.")
         if self.held_back:

@@ -15,16 +15,19 @@ export default function ({ data, parentElement, setTriggerValue }) {
     state.image.onload = () => {
       [canvas.width, canvas.height] = [state.image.width, state.image.height];
       canvas.dataset.photo = data.photo;
+      takeKeys();
       draw();
     };
     state.image.src = data.image;
   }
 
+  const takeKeys = () => canvas.focus({ preventScroll: true });
+
   function hint() {
     if (state.shapes.some((shape) => shape.isSuggested)) {
       return "Dashed boxes are the lab's suggestion. Save to accept it, or draw your own.";
     }
-    if (data.isMarked) return "This photo is marked. What you draw and save replaces that mark.";
+    if (data.isMarked) return "This photo is marked. What you draw and save replaces that mark, and ⌫ removes it.";
     return "Drag over each defect.";
   }
 
@@ -81,13 +84,21 @@ export default function ({ data, parentElement, setTriggerValue }) {
 
   const answer = (step, shapes = null) => setTriggerValue("answer", { photo: data.photo, step, shapes });
 
+  const drawn = ({ shapes } = state) => ({
+    boxes: shapes.filter((shape) => !shape.radius).map((shape) => shape.points),
+    strokes: shapes.filter((shape) => shape.radius),
+    suggested: shapes.some((shape) => shape.isSuggested),
+  });
+
   function save() {
-    const { shapes } = state;
-    answer(1, shapes.length ? {
-      boxes: shapes.filter((shape) => !shape.radius).map((shape) => shape.points),
-      strokes: shapes.filter((shape) => shape.radius),
-      suggested: shapes.every((shape) => shape.isSuggested),
-    } : null);
+    if (state.shapes.length) answer(1, drawn());
+    else if (data.isMarked) answer(1);
+    else root.querySelector("p").textContent = "Nothing is drawn yet. Drag over the defect, or skip this photo.";
+  }
+
+  function removeLast() {
+    if (!state.shapes.pop() && data.isMarked) answer(0, drawn());
+    draw();
   }
 
   function choose(tool) {
@@ -100,16 +111,16 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const actions = {
     b: () => choose("b"),
     r: () => choose("r"),
-    Backspace: () => (state.shapes.pop(), draw()),
+    Backspace: removeLast,
     ArrowLeft: () => answer(-1),
     ArrowRight: () => answer(1),
     Enter: save,
   };
   for (const button of root.querySelectorAll("button")) {
     button.onclick = (event) => {
-      if (event.detail > 1) return; // The second click of two would land on the next photo.
-      actions[button.dataset.key]();
-      canvas.focus({ preventScroll: true });
+      // The second click of two would land on the next photo.
+      if (event.detail < 2) actions[button.dataset.key]();
+      takeKeys();
     };
   }
   root.onkeydown = (event) => {
@@ -120,6 +131,5 @@ export default function ({ data, parentElement, setTriggerValue }) {
     event.stopPropagation(); // R is also Streamlit's key for a rerun.
     act();
   };
-  if (!state.wasFocused) canvas.focus({ preventScroll: true });
-  state.wasFocused = true;
+  root.querySelector("input").onpointerup = takeKeys;
 }

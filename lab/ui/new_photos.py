@@ -82,18 +82,21 @@ def _form(saved: SavedClassifier, workspace: Workspace) -> None:
             source, clicked = Source(folder, "simulated", folder), True
     if not (clicked and source):
         return
+    title = source.name
     if source.uploads:
         reset_source("classify")
+        if (files := sum(path.is_file() for path in source.uploads.iterdir())) > 1:
+            title = f"{files:,} files"
     address.put(calls=None)
     start_job(
         workspace,
         saved.item,
-        f"Classify {source.name}",
+        f"Classify {title}",
         "keep_calls",
         source.uploads,
         classifier=saved.item.id,
         source=INPUT if source.uploads else source.path,
-        title=source.name,
+        title=title,
         uploaded=bool(source.uploads),
         limits=limits_for(workspace),
     )
@@ -191,13 +194,17 @@ def _one_photo(saved: SavedClassifier, batch: Batch, number: int) -> None:
             photo = with_heat(photo, _evidence(saved, batch, number, batch.folder, saved.revision))
             caption += ". Orange: without this part, the call weakens most"
         else:
-            photo = with_heat(photo, (2.5 * (heat - 0.4)).clip(0, 1))
+            # From its usual level to its peak, so that a faint finding shows too.
+            low, high = np.median(heat), max(heat.max(), 0 if call.findings else 0.5)
+            photo = with_heat(photo, ((heat - low) / (high - low + 1e-6)).clip(0) ** 2)
     boxes = [(f["x0"], f["y0"], f["x1"], f["y1"]) for f in call.findings]
     with st.container(key="classified-photo"):
         picture(with_boxes(photo, boxes, call.size or photo.size), caption, "content")
     listed = enumerate(call.findings[:MAX_LISTED], 1)
     if call.findings:
-        st.markdown(" · ".join(f"**{n}** {text(f['label'])} ({f['score']:.2f})" for n, f in listed))
+        st.markdown(
+            " · ".join(f"**Box {n}:** {text(f['label'])} ({f['score']:.2f})" for n, f in listed)
+        )
 
 
 def _nearest(call: KeptCall, dataset: Dataset) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import numpy as np
 from filelock import FileLock
-from pydantic import Field
+from pydantic import AfterValidator
 
 from lab.classifiers.fitting import fit_auto, shown_classes
 from lab.classifiers.gate import DEFAULT_MAX_ESCAPE
@@ -26,7 +26,17 @@ from lab.workflows.compare_cells import Bench
 from lab.workspace import DEFAULT, Workspace
 
 UNKNOWN_DEFECT = "unknown defect"  # the second class of a dataset of good photos alone
-Share = Annotated[float, Field(gt=0, lt=1)]
+
+
+def _share(value: float) -> float:
+    if not 0 < value < 1:
+        raise LabError(
+            f"The escape rate is a share between 0 and 1, such as 0.05, and not {value:g}."
+        )
+    return value
+
+
+Share = Annotated[float, AfterValidator(_share)]
 
 
 @workflow

@@ -58,7 +58,7 @@ def columns_of(record: ClassifierRecord) -> list[str]:
 @workflow
 def predict(
     classifier: str,
-    source: InMemory | Path | Sequence[InMemory],
+    source: InMemory | Path | Sequence[Any],
     out: Path | None = None,
     *,
     findings: Path | None = None,
@@ -101,8 +101,9 @@ def _check_outputs(
 ) -> None:
     if (findings or maps) and not saved.record.finder:
         raise LabError(f"'{saved.name}' cannot locate defects. One that `fit` makes now can.")
-    if out and findings and out.resolve() == findings.resolve():
-        raise LabError("The calls and the findings need a file each.")
+    places = [path.resolve() for path in (out, findings, maps) if path]
+    if len(set(places)) < len(places):
+        raise LabError("The calls, the findings and the maps each need a name of their own.")
     for file, signature in ((out, PREDICTIONS), (findings, DEFECTS_FOUND)):
         if file and file.suffix.lower() != ".csv":
             raise LabError(f"{file} is not the name of a .csv file.")
