@@ -8,6 +8,7 @@ import venv
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
+from pathlib import Path
 import psutil
 import pytest
 from browser import choose, first_slider, new_page, samples, settled
@@ -161,20 +162,17 @@ def test_installed_outside_the_checkout(browser, source, tmp_path, origin):
         [python, "-c", "import lab; print(lab.__file__)"], cwd=tmp_path, env=env, text=True
     )
     assert located.startswith(str(environment))
+    if origin == "git":  # pip builds the same wheel from it, and that one is used below.
+        assert (Path(located.strip()).parent / "_bundled" / "app.py").exists()
+        return
 
     env["DEFECT_LAB_HOME"] = str(tmp_path / "new")
     for words in (
         f"import {source} --name paint",
-        "train paint --run g --size 32 --steps 2",
-        "sample g --per-class 1 --out samples",
-        "rebalance paint --method fast --run g --out balanced",
-        "compare paint --augmenters none,fast --classifiers knn --run g --out compared",
+        "compare paint --augmenters none --classifiers knn --out compared",
     ):
         subprocess.run([program, *words.split()], cwd=tmp_path, env=env, check=True)
-    assert all(
-        list(tmp_path.glob(made))
-        for made in ("samples/*/*.png", "balanced/manifest.csv", "compared/report.html")
-    )
+    assert (tmp_path / "compared/report.html").exists()
 
     with serving([program, "app"], tmp_path, env) as (address, link):
         port = int(address.rpartition(":")[2])

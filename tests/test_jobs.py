@@ -62,9 +62,9 @@ def test_visitors_read_what_is_published_and_nothing_else(paint, workspace, sour
     assert (ann.names("dataset"), bob.names("dataset"), bob.names("run")) == (["private"], [], [])
     lab.publish("run", "quick")
     studio = Studio(open_run("quick", bob), bob)
-    assert studio.nearest_photos(studio.grid(0, 0), 0) is None
+    assert studio.copying(studio.grid(0, 0), 0) is None
     lab.publish("dataset", "paint")
-    assert studio.nearest_photos(studio.grid(0, 0), 0) is not None
+    assert studio.copying(studio.grid(0, 0), 0) is not None
     for change in (
         lambda: lab.edit_dataset("paint", lab.Edit(action="exclude", rows=[0]), workspace=bob),
         lambda: lab.train("paint", "quick", resume=True, workspace=bob),

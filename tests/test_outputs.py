@@ -18,12 +18,18 @@ def test_paths_open_and_a_round_trip_keeps_names(tmp_path):
     assert lab.import_dataset(out, "again").classes == tuple(sorted(classes))
 
 
+def small_gan():
+    """It exports in a fraction of the time that `fast` takes."""
+    name = lab.Workspace().unused_name("run", "gan")
+    return lab.train("paint", name, model="gan", size=32, steps=1, width=8).name
+
+
 @pytest.mark.parametrize(
     ("file", "write"),
     [
         ("calls.csv", lambda out, photos: lab.predict("sorter", photos, out / "calls.csv")),
         ("run.safetensors", lambda out, _: lab.export_run("quick", out / "run.safetensors")),
-        ("decoder.onnx", lambda out, _: lab.export_decoder("quick", out / "decoder.onnx")),
+        ("decoder.onnx", lambda out, _: lab.export_decoder(small_gan(), out / "decoder.onnx")),
         (
             "results.csv",
             lambda out, _: lab.compare(
