@@ -118,7 +118,7 @@ def test_the_card_says_when_defects_are_too_few_and_the_rate_moves_without_a_ref
 
 def test_arrays_and_images_are_called_as_their_files_are(gate, tmp_path):
     (image := part(100, "pit")[0]).save(tmp_path / "0.png")
-    [expected] = lab.predict("gate", tmp_path / "0.png")
+    [expected] = lab.predict("gate", str(tmp_path / "0.png"))
     for source in (image, np.asarray(image), np.asarray(image)[None], [image.convert("RGBA")]):
         assert lab.predict("gate", source) == [expected | {"path": "0"}]
     with pytest.raises(lab.LabError, match="uint8"):

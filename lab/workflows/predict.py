@@ -58,7 +58,7 @@ def columns_of(record: ClassifierRecord) -> list[str]:
 @workflow
 def predict(
     classifier: str,
-    source: InMemory | Path | Sequence[Any],
+    source: InMemory | Path | list[Any],
     out: Path | None = None,
     *,
     findings: Path | None = None,
