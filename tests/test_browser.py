@@ -169,6 +169,7 @@ def test_installed_outside_the_checkout(browser, source, tmp_path, origin):
     env["DEFECT_LAB_HOME"] = str(tmp_path / "new")
     for words in (
         f"import {source} --name paint",
+        "train paint --run g --size 32 --steps 2",
         "compare paint --augmenters none --classifiers knn --out compared",
     ):
         subprocess.run([program, *words.split()], cwd=tmp_path, env=env, check=True)
