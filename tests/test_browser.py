@@ -5,10 +5,10 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from pathlib import Path
 import psutil
 import pytest
 from browser import choose, first_slider, new_page, samples, settled
