@@ -36,6 +36,11 @@ def load_weights(module: nn.Module, path: Path) -> None:
         raise damaged(path) from error
 
 
+def frozen(tensors: Mapping[str, Tensor]) -> nn.ParameterDict:
+    """For a module to hold, so that they move and export with it but never train."""
+    return nn.ParameterDict({key: nn.Parameter(value, False) for key, value in tensors.items()})
+
+
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
     return {f"{prefix}/{key}": value for key, value in tensors.items()}
 

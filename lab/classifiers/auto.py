@@ -22,7 +22,7 @@ from lab.features.patches import (
     patch_extractor,
     patch_statistics,
 )
-from lab.tensors import Tensors, prefixed, under, write_tensors
+from lab.tensors import Tensors, frozen, prefixed, under, write_tensors
 
 PATCH_SHARES: tuple[float, ...] = (0.0, 0.3, 0.9)  # of the features' variance
 PRIOR_SHARES: tuple[float, ...] = (0.0, 0.25)  # of the class prior that is put back
@@ -37,9 +37,7 @@ class Head(nn.Module):
 
     def __init__(self, state: Tensors) -> None:
         super().__init__()
-        self.state = nn.ParameterDict(
-            {key: nn.Parameter(value, False) for key, value in state.items()}
-        )
+        self.state = frozen(state)
 
     def rows(self, features: Tensor) -> Tensor:
         standard = (features - self.state["mean"]) / self.state["std"]

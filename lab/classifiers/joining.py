@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lab.tensors import Tensors
+from lab.tensors import Tensors, frozen
 
 FIRST_GUESS = (0.7, 0.5)  # the two weights; a handful of photos moves them little
 HELD_BACK = 0.05  # of good photos, when there is no defect to set a threshold by
@@ -12,9 +12,7 @@ HELD_BACK = 0.05  # of good photos, when there is no defect to set a threshold b
 class Joining(nn.Module):
     def __init__(self, state: Tensors) -> None:
         super().__init__()
-        self.state = nn.ParameterDict(
-            {key: nn.Parameter(value, False) for key, value in state.items()}
-        )
+        self.state = frozen(state)
 
     def forward(self, whole: Tensor, peaks: Tensor) -> Tensor:
         """Both are [photos, classes], as are the logits."""

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from lab.locating.eyes import PATCHES, Cells
 from lab.locating.tiles import GRID
-from lab.tensors import Tensors
+from lab.tensors import Tensors, frozen
 
 
 class Locator(nn.Module):
@@ -19,9 +19,7 @@ class Locator(nn.Module):
 
     def __init__(self, state: Tensors) -> None:
         super().__init__()
-        self.state = nn.ParameterDict(
-            {key: nn.Parameter(value, False) for key, value in state.items()}
-        )
+        self.state = frozen(state)
 
     def forward(self, cells: Cells) -> Tensor:
         """[tiles, classes, GRID, GRID]: each class's log-odds against the background."""

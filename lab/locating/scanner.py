@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from lab.locating.eyes import Cells, Eye
 from lab.locating.tiles import SIDE, Tiling
-from lab.tensors import Tensors
+from lab.tensors import Tensors, frozen
 from lab.threads import map_in_threads
 
 CHANNELS = {"coarse": 256, "keys": 192, "fine": 144}
@@ -53,9 +53,7 @@ class Scanner(nn.Module):
     def __init__(self, eye: Eye, projection: Tensors) -> None:
         super().__init__()
         self.eye = eye
-        self.projection = nn.ParameterDict(
-            {key: nn.Parameter(value, False) for key, value in projection.items()}
-        )
+        self.projection = frozen(projection)
 
     def forward(self, large: Tensor, small: Tensor, whole: bool) -> tuple[Cells, Tensor | None]:
         raw, features = self.eye(large, small, whole)
