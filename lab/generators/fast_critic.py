@@ -13,6 +13,8 @@ TEXTURE_SIZE = 2 * sum(STAGE_CHANNELS[:STAGES])
 
 def texture(features: Tensor) -> Tensor:
     """[N, 2 × channels]: each channel's mean and deviation."""
+    if features.dtype == torch.float16:  # The square of a sharp pinhole's would overflow.
+        features = features.float()
     mean, square = channel_means(features).float(), channel_means(features * features).float()
     return torch.cat([mean, (square - mean * mean).clamp_min(1e-4).sqrt()], 1)
 
