@@ -21,7 +21,7 @@ from lab.training.batches import DeviceData
 from lab.training.budget import Budget
 from lab.training.engine import Engine
 from lab.training.learner import Clock, Learner, Losses
-from lab.training.loop import run_loop, take_step
+from lab.training.loop import graphs_for, run_loop, take_step
 
 CURVE_POINTS, WATCHED_A_CLASS = 10, 20
 
@@ -131,10 +131,10 @@ class Neural(Classifier):
 
     def seconds_a_step(self, photos: PhotoSet) -> float:
         data, clock = self._start(Lesson(photos.at_most(2))), Clock()
-        times = []
+        times, graphs = [], graphs_for(self.engine)
         for _ in range(6):
             began = time.perf_counter()
-            take_step(self.network, self.engine, data, clock, 0)["training loss"].item()
+            take_step(self.network, self.engine, data, clock, 0, graphs)["training loss"].item()
             times.append(time.perf_counter() - began)
         return float(np.median(times))
 

@@ -7,13 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from lab.generators.base import Random
+from lab.generators.diff_augment import shifted
 from lab.generators.layers import Decoder
 from lab.generators.losses import gradient_penalty, wasserstein_loss
 from lab.generators.paper_base import PaperFamily
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine
-from lab.training.learner import Clock, Losses, follow
+from lab.training.learner import Clock, Losses, update_ema
 
 
 class Wasserstein(PaperFamily):
@@ -29,23 +30,18 @@ class Wasserstein(PaperFamily):
         self.optimizers["generator"] = engine.rmsprop(self.generator, rate=generator_rate)
         self.optimizers["critic"] = engine.rmsprop(self.critic, rate=critic_rate)
 
-    def adversarial_step(self, engine: Engine, data: DeviceData, steps_done: int) -> Losses:
+    def adversarial_step(self, engine: Engine, data: DeviceData) -> Losses:
         settings, rounds = self.settings, self.settings.critic_steps or 1
         for number in range(1, rounds + 1):
             real, labels = self.real_batch(data)
             with engine.autocast():
                 with torch.set_grad_enabled(number == rounds):  # The last batch serves both.
                     fake = self.activate(self.generator(self.draw(labels), labels))
-                if (
-                    not self.as_printed
-                ):  # The same small shift on both keeps the critic from memorising.
-                    shift = torch.randint(-4, 5, (2,)).tolist()
-                    real, fake = (
-                        F.pad(x, [shift[0], -shift[0], shift[1], -shift[1]]) for x in (real, fake)
-                    )
+                if not self.as_printed:  # It keeps the critic from memorising.
+                    real, fake = shifted(real, fake)
                 scores, logits = self.critic(torch.cat([real, fake.detach()]))
                 few = len(real) if self.as_printed else max(1, len(real) // 4)
-                rows = torch.randperm(len(real), device=real.device)[:few]
+                rows = torch.rand(len(real), device=real.device).topk(few).indices
                 penalty = gradient_penalty(lambda x: self.critic(x)[0], real[rows], fake[rows])
             distance = wasserstein_loss(*scores.chunk(2))
             head = F.cross_entropy(logits[: len(real)], labels)
@@ -58,13 +54,15 @@ class Wasserstein(PaperFamily):
         agreement = F.cross_entropy(logits, labels)
         loss = -settings.adversarial_weight * scores.mean() + settings.class_weight * agreement
         engine.descend((loss, self.optimizers["generator"]))
-        follow(self.decoder, self.generator, steps_done, span=1 if self.as_printed else 50)
         return {
             "distance": -distance,
             "penalty": penalty,
             "class (real)": head,
             "class (fake)": agreement,
         }
+
+    def after_step(self, clock: Clock) -> None:
+        update_ema(self.decoder, self.generator, clock.step, span=1 if self.as_printed else 50)
 
     def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         return self.activate(self.decoder(codes, labels))
@@ -82,4 +80,4 @@ class AcwganGp(Wasserstein, name="acwgan-gp"):
         self.add_adversaries(engine)
 
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
-        return self.adversarial_step(engine, data, clock.step)
+        return self.adversarial_step(engine, data)

@@ -16,13 +16,20 @@ class DccvaeAcwganGp(Dccvae, Wasserstein, name="dccvae-acwgan-gp"):
         super().add_training_parts(engine, data)
         self.add_adversaries(engine)
 
-    def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
+    def before_step(self, data: DeviceData, clock: Clock) -> int:
         if clock.phase == 0 and clock.spent >= VAE_SHARE and clock.step:
             self.hand_over(data)
             clock.phase = 1
+        return clock.phase
+
+    def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
         if clock.phase == 0:
             return super().training_step(engine, data, clock)
-        return self.adversarial_step(engine, data, clock.step)
+        return self.adversarial_step(engine, data)
+
+    def after_step(self, clock: Clock) -> None:
+        if clock.phase == 1:
+            super().after_step(clock)
 
     def hand_over(self, data: DeviceData) -> None:
         """The generator starts as the decoder, and its noise comes from the learned prior."""

@@ -15,6 +15,7 @@ from lab.data.variation_settings import Geometric
 from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.resnet import ResNetStages
 from lab.generators.base import Generator, Random
+from lab.generators.diff_augment import augmented, view_sides
 from lab.generators.fast_critic import STAGES, TEXTURE_SIZE, Heads, texture
 from lab.generators.fast_networks import STYLE_SIZE, ModulatedBlock, SpatialDecoder, SpatialEncoder
 from lab.generators.fast_prior import FlowPrior
@@ -23,7 +24,7 @@ from lab.generators.losses import fooling_loss, hinge_loss, kl_divergence, repar
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine
-from lab.training.learner import Clock, Losses, follow
+from lab.training.learner import Clock, Losses, update_ema
 
 WEIGHTS = {
     "pixels": 4.0,
@@ -45,20 +46,23 @@ class Memory(nn.Module):
     codes: Tensor
     textures: Tensor
     labels: Tensor
+    step: Tensor
 
     def __init__(self, batch_size: int, code_size: int) -> None:
         super().__init__()
         self.register_buffer("codes", torch.zeros(MEMORY_STEPS, batch_size, code_size))
         self.register_buffer("textures", torch.zeros(MEMORY_STEPS, batch_size, TEXTURE_SIZE))
         self.register_buffer("labels", torch.zeros(MEMORY_STEPS, batch_size, dtype=torch.long))
+        self.register_buffer("step", torch.zeros(1, dtype=torch.long), persistent=False)
 
-    def swap(self, step: int, *batch: Tensor) -> list[Tensor]:
+    def swap(self, *batch: Tensor) -> list[Tensor]:
         """Store a batch, and recall REPLAY others."""
-        stores = (self.codes, self.textures, self.labels)
-        rows = torch.arange(self.labels.shape[1], device=self.labels.device) % len(batch[0])
+        stores, device = (self.codes, self.textures, self.labels), self.labels.device
+        rows = torch.arange(self.labels.shape[1], device=device) % len(batch[0])
         for store, values in zip(stores, batch, strict=True):
-            store[step % MEMORY_STEPS] = values.detach()[rows]
-        recalled = torch.randint(min(step + 1, MEMORY_STEPS), (REPLAY,), device=self.labels.device)
+            store.index_copy_(0, self.step % MEMORY_STEPS, values.detach()[None, rows].to(store))
+        filled = (self.step + 1).clamp_max(MEMORY_STEPS)
+        recalled = (torch.rand(REPLAY, device=device) * filled).long()
         return [store[recalled].flatten(0, 1) for store in stores]
 
 
@@ -132,6 +136,16 @@ class Fast(Generator, name="fast"):
             chosen[:, None, None, None], self.standardise(relit(images, donors)), real
         )
 
+    def before_step(self, data: DeviceData, clock: Clock) -> int:
+        sides = view_sides(self.settings.size)
+        self._view_side = sides[clock.step % len(sides)]
+        self.memory.step.fill_(clock.step)
+        return self._view_side
+
+    def after_step(self, clock: Clock) -> None:
+        update_ema(self.decoder, self.live_decoder, clock.step)
+        update_ema(self.prior, self.live_prior, clock.step)
+
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
         real, labels = self.real_batch(data)
         if self._lends:
@@ -144,7 +158,7 @@ class Fast(Generator, name="fast"):
             rebuilt = levelled(self.live_decoder(drawn, labels), tone)
             views = [
                 view.to(engine.dtype, memory_format=engine.layout)
-                for view in _jolted(real, rebuilt)
+                for view in augmented(self._view_side, real, rebuilt)
             ]
             features = [self._look(view) for view in views]  # real, rebuilt
             textures = [[texture(stage) for stage in stages] for stages in features]
@@ -152,7 +166,7 @@ class Fast(Generator, name="fast"):
                 (_rooted(t) - self.texture_mean) / self.texture_std for t in textures
             )
             codes, recalled_whole, recalled_labels = self.memory.swap(
-                clock.step, torch.cat([mean, tone], 1), real_whole, labels
+                torch.cat([mean, tone], 1), real_whole, labels
             )
             real_scores, fake_scores = (
                 self.heads.patch_scores(v, f, labels) for v, f in zip(views, features, strict=True)
@@ -181,8 +195,6 @@ class Fast(Generator, name="fast"):
         generator = torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
         losses = {"critic": critic, "prior": prior, "generator": generator}
         engine.descend(*((loss, self.optimizers[name]) for name, loss in losses.items()))
-        follow(self.decoder, self.live_decoder, clock.step)
-        follow(self.prior, self.live_prior, clock.step)
         return {
             "pixel error": terms["pixels"],
             "texture error": terms["texture"],
@@ -198,22 +210,3 @@ def _rooted(textures: list[Tensor]) -> Tensor:
 def _gap(real: list[Tensor], fake: list[Tensor], scales: Tensor) -> Tensor:
     gaps = torch.stack([(a - b).abs().mean().float() for a, b in zip(real, fake, strict=True)])
     return (gaps / scales).sum()
-
-
-def _jolted(*batches: Tensor) -> list[Tensor]:
-    """The same random shift, turn, scale and lighting on each.
-
-    The critic cannot memorise, and the decoder finds no regular pattern that fools the features.
-    """
-    count, _, size, _ = batches[0].shape
-    margin = size // 16
-    top, left = torch.randint(margin + 1, (2,)).tolist()
-    down, across, swap = torch.randint(2, (3,)).tolist()
-    side = size - margin * (1 + 2 * int(torch.randint(4 if size > 64 else 2, ())))
-    gain, offset = 0.2 * torch.randn(2, count, 1, 1, 1, device=batches[0].device).clamp(-2, 2)
-    views = []
-    for batch in batches:
-        view = batch[..., top : top + size - margin, left : left + size - margin]
-        view = F.interpolate(view, side, mode="bilinear").flip([2] * down + [3] * across)
-        views.append(torch.addcmul(offset, view.transpose(2, 2 + swap), 1 + gain))
-    return views

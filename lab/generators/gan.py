@@ -20,7 +20,7 @@ class Gan(OneModelAClass, name="gan"):
         }
 
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
-        turn = clock.step % self.classes
+        turn = self.turn
         real, labels = self.real_batch(data, only=turn)
         with engine.autocast():
             fake = self.activate(self.decoders[turn](self.draw(labels), labels))

@@ -30,7 +30,7 @@ def wasserstein_loss(real_scores: Tensor, fake_scores: Tensor) -> Tensor:
 def gradient_penalty(score: Callable[[Tensor], Tensor], real: Tensor, fake: Tensor) -> Tensor:
     """E[(‖∇D(x̂)‖₂ − 1)²] at x̂ = t·real + (1 − t)·fake, t ~ U(0, 1)."""
     share = torch.rand(len(real), 1, 1, 1, device=real.device)
-    between = torch.lerp(fake.detach(), real, share).requires_grad_()
+    between = torch.lerp(fake.detach().float(), real.float(), share).requires_grad_()
     (slope,) = torch.autograd.grad(score(between).sum(), between, create_graph=True)
     return ((slope.square().sum((1, 2, 3)) + 1e-12).sqrt() - 1).square().mean()
 

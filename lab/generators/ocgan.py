@@ -40,7 +40,7 @@ class Ocgan(OneModelAClass, name="ocgan"):
         }
 
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
-        turn = clock.step % self.classes
+        turn = self.turn
         real, labels = self.real_batch(data, only=turn)
         with engine.autocast():
             codes = self.encoders[turn](real + INPUT_NOISE * torch.randn_like(real), labels)[

@@ -11,6 +11,7 @@ from torch.optim import Optimizer
 from lab.generators.base import Generator, Random
 from lab.generators.layers import CODE_SIZE, Critic, Decoder
 from lab.generators.settings import GeneratorSettings
+from lab.training.batches import DeviceData
 from lab.training.engine import Engine
 from lab.training.learner import Clock
 
@@ -56,6 +57,11 @@ class OneModelAClass(PaperFamily):
     def __init__(self, settings: GeneratorSettings, classes: int) -> None:
         super().__init__(settings, classes)
         self.decoders = nn.ModuleList(self.new_decoder(0) for _ in range(classes))
+
+    def before_step(self, data: DeviceData, clock: Clock) -> int:
+        """The classes take steps in turn."""
+        self.turn = clock.step % self.classes
+        return self.turn
 
     def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         if torch.compiler.is_exporting():  # A graph cannot branch on its labels.

@@ -21,8 +21,11 @@ class Engine:
         self.rank, self.ranks = (
             (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
         )
-        if device.type == "cuda":
-            torch.backends.cudnn.benchmark = tuned
+        # Float16's loss scaling and the exchange between ranks both wait on values from the GPU.
+        self.uses_graphs = (
+            device.type == "cuda" and self.dtype == torch.bfloat16 and self.ranks == 1
+        )
+        torch.backends.cudnn.deterministic = True  # A seed repeats on a GPU too.
 
     def place(self, module: nn.Module) -> None:
         module.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
@@ -31,10 +34,20 @@ class Engine:
         return autocast(self.device, self.dtype)
 
     def adam(self, *modules: nn.Module, rate: float, betas: tuple[float, float]) -> Optimizer:
-        return torch.optim.Adam(self._placed(modules), rate, betas, fused=self.tuned)
+        weights, graphed = self._placed(modules), self.uses_graphs
+        return torch.optim.Adam(weights, rate, betas, fused=self.tuned, capturable=graphed)
 
     def rmsprop(self, *modules: nn.Module, rate: float) -> Optimizer:
-        return torch.optim.RMSprop(self._placed(modules), rate, alpha=0.9, foreach=self.tuned)
+        weights, graphed = self._placed(modules), self.uses_graphs
+        return torch.optim.RMSprop(weights, rate, 0.9, foreach=self.tuned, capturable=graphed)
+
+    def scale_rate(self, optimizer: Optimizer, factor: float) -> None:
+        """A graph would freeze a plain number, so it reads the rate from a tensor."""
+        group, rate = optimizer.param_groups[0], optimizer.defaults["lr"] * factor
+        if isinstance(group["lr"], Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = torch.tensor(rate, device=self.device) if self.uses_graphs else rate
 
     def _placed(self, modules: Iterable[nn.Module]) -> list[nn.Parameter]:
         together = nn.ModuleList(modules)

@@ -1,5 +1,6 @@
 """What the loop trains, and the state from which it resumes."""
 
+from collections.abc import Hashable
 from dataclasses import asdict, dataclass
 
 import torch
@@ -26,8 +27,19 @@ class Learner(nn.Module):
     batch_size: int
     optimizers: dict[str, Optimizer]
 
+    def before_step(self, data: DeviceData, clock: Clock) -> Hashable:
+        """Take the decisions that Python must take, and name the variant of step that follows."""
+        return None
+
     def training_step(self, engine: Engine, data: DeviceData, clock: Clock) -> Losses:
+        """On a GPU this is recorded once for each variant, then replayed without Python.
+
+        So it must not read a tensor's value, nor anything else that differs within a variant.
+        """
         raise NotImplementedError
+
+    def after_step(self, clock: Clock) -> None:
+        """Update the moving averages, if there are any."""
 
     def rate_factor(self, clock: Clock) -> float:
         """The learning rates hold for half the budget, then fall in a line."""
@@ -62,7 +74,7 @@ def restore(learner: Learner, clock: Clock, state: Tensors) -> None:
 
 
 @torch.no_grad()
-def follow(average: nn.Module, live: nn.Module, step: int, span: int = 50) -> None:
+def update_ema(average: nn.Module, live: nn.Module, step: int, span: int = 50) -> None:
     """Move `average` towards `live`, so that it holds the mean of about `span` recent steps."""
     ours, theirs = (
         [t for t in (*net.parameters(), *net.buffers()) if t.is_floating_point()]

@@ -10,6 +10,7 @@ from lab.errors import LabError
 from lab.training.batches import DeviceData
 from lab.training.budget import Budget
 from lab.training.engine import Engine
+from lab.training.graphs import StepGraphs
 from lab.training.learner import Clock, Learner, Losses, capture, restore
 
 TICK_SECONDS = 1.0
@@ -17,18 +18,32 @@ SAFE_POINT_SECONDS = 15.0
 MAX_ROLLBACKS = 3
 
 
+def graphs_for(engine: Engine) -> StepGraphs | None:
+    return StepGraphs() if engine.uses_graphs else None
+
+
 def take_step(
-    learner: Learner, engine: Engine, data: DeviceData, clock: Clock, seed: int
+    learner: Learner,
+    engine: Engine,
+    data: DeviceData,
+    clock: Clock,
+    seed: int,
+    graphs: StepGraphs | None = None,
 ) -> Losses:
+    def step() -> Losses:
+        losses = learner.training_step(engine, data, clock)
+        return {name: loss.detach().float() for name, loss in losses.items()}
+
     # Seeded by the step, so a resumed run draws what an unbroken one would.
     entropy = np.random.SeedSequence([seed, clock.step, clock.rollbacks, engine.rank])
     torch.manual_seed(int(entropy.generate_state(1)[0]))
-    factor = learner.rate_factor(clock) / 2**clock.rollbacks
     for optimizer in learner.optimizers.values():
-        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * factor
-    losses = learner.training_step(engine, data, clock)
+        engine.scale_rate(optimizer, learner.rate_factor(clock) / 2**clock.rollbacks)
+    variant = learner.before_step(data, clock)
+    losses = graphs.run(variant, step) if graphs else step()
+    learner.after_step(clock)
     clock.step += 1
-    return {name: loss.detach().float() for name, loss in losses.items()}
+    return losses
 
 
 def run_loop(
@@ -46,14 +61,15 @@ def run_loop(
     """
     started = time.perf_counter() - clock.seconds
     safe, safe_at = capture(learner, clock), clock.seconds
-    ticked_at = clock.seconds
+    ticked_at, graphs = clock.seconds, graphs_for(engine)
     recent: list[Losses] = []
     clock.spent = min(budget.spent(clock.step, clock.seconds), 1.0 if clock.step else 0.99)
     while clock.spent < 1:
         try:
-            recent.append(take_step(learner, engine, data, clock, seed))
+            recent.append(take_step(learner, engine, data, clock, seed, graphs))
         except torch.OutOfMemoryError:
             _halve_batch(learner, engine)
+            graphs = graphs_for(engine)
             continue
         clock.seconds = engine.agree(time.perf_counter() - started)
         clock.spent = budget.spent(clock.step, clock.seconds)
@@ -73,6 +89,7 @@ def run_loop(
             seconds = clock.seconds
             restore(learner, clock, safe)
             clock.rollbacks, clock.seconds = rollbacks, seconds
+            graphs = graphs_for(engine)
         else:
             raise LabError(
                 f"Training diverged {rollbacks} times, though it went back to its last good state "
