@@ -23,19 +23,17 @@ class Follower:
         drawn = torch.from_numpy(collage.draw((side, side))).permute(2, 0, 1)[None] / 255
         self._detail = drawn - enlarged(collage.shading[None], side)
 
-    def following(self, guide: np.ndarray) -> np.ndarray:
-        """uint8 [side, side, 3]: the marks moved and strengthened as the guide's, in its light."""
-        now = Described(guide[None])
+    def following(self, guides: np.ndarray) -> np.ndarray:
+        """uint8 [N, side, side, 3]: the marks moved and strengthened as a guide's, in its light."""
+        now = Described(guides)
         before, after = self._energy, now.mark_energy
         moved = _warped(before, before, after)
         old, new = (gaussian_blur(energy, [13, 13], [3.0, 3.0]) for energy in (moved, after))
-        floor = old.mean() / 3 + 1e-8
+        floor = old.mean((1, 2, 3), keepdim=True) / 3 + 1e-8
         gain = ((new + floor) / (old + floor)).sqrt().clamp(1 / MAX_GAIN, MAX_GAIN)
         detail = _warped(self._detail, before, after) * enlarged(gain, self.side)
-        return as_pixels(
-            detail
-            + enlarged(self._softly(self.collage.gamut.holding(now.shading[0]))[None], self.side)
-        )[0]
+        shading = torch.stack([self.collage.gamut.holding(own) for own in now.shading])
+        return as_pixels(detail + enlarged(self._softly(shading), self.side))
 
     def _softly(self, shading: Tensor) -> Tensor:
         """Ever less of a change as it nears black or white, so that no end is over-exposed."""
@@ -47,10 +45,12 @@ class Follower:
 
 def _warped(image: Tensor, before: Tensor, after: Tensor) -> Tensor:
     """Rows and columns slide as wholes, so straight marks stay straight and borders stay put."""
-    side = image.shape[-1]
-    ys, xs = (_origins(before.sum(axis), after.sum(axis), side) for axis in (-1, -2))
-    grid = torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1)[None]
-    return F.grid_sample(image, grid, "bicubic", "border", align_corners=False)
+    side, grids = image.shape[-1], []
+    for energy in after:
+        ys, xs = (_origins(before.sum(axis), energy.sum(axis), side) for axis in (-1, -2))
+        grids.append(torch.stack(torch.meshgrid(xs, ys, indexing="xy"), -1))
+    images = image.expand(len(after), -1, -1, -1)
+    return F.grid_sample(images, torch.stack(grids), "bicubic", "border", align_corners=False)
 
 
 def _origins(before: Tensor, after: Tensor, side: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,6 +13,7 @@ SLIDERS = 6
 SURVEYED = 96  # samples of a class
 RIDGE = 0.2  # Traits go together, so a plain regression would give wild directions.
 STRETCHES = (0.7, 1.0, 1.7, 2.8)
+SIGNS = torch.tensor([[-1.0], [1.0]])  # a slider's two ends
 LEAST_REACH = 0.5  # deviations, for a sample that already lies at the end of its class
 
 
@@ -33,24 +35,31 @@ class Steering:
         gram = scores.T @ scores + RIDGE * SURVEYED * torch.eye(SLIDERS)
         directions = torch.linalg.solve(gram, scores.T) * (1 + RIDGE)
         self._directions = directions.to(codes.device) @ (codes - self._centre)
+        self._stretch = self._measured_stretch()
 
-    def _scores(self, codes: Tensor) -> Tensor:
-        """[N, sliders]: the traits of their images, in deviations from the class's mean."""
-        traits = traits_of(self.sampler.images(codes, self.label, 0))[:, self._columns]
-        return (traits - self._mean) / self._std
+    def _scores(self, images: np.ndarray) -> Tensor:
+        """[N, sliders]: their traits, in deviations from the class's mean."""
+        return (traits_of(images)[:, self._columns] - self._mean) / self._std
 
-    def reach(self, code: Tensor) -> Tensor:
-        """[2, sliders]: how far down, and up, each direction takes this code to its class's end.
+    def _wanted(self, start: Tensor) -> Tensor:
+        return ((self._ends - start) * SIGNS).clamp_min(LEAST_REACH)
 
-        A regression understates the way, so several lengths are tried on the decoder.
-        """
-        start, signs = self._scores(code[None])[0], torch.tensor([[-1.0], [1.0]])
-        wanted = ((self._ends - start) * signs).clamp_min(LEAST_REACH)
-        lengths = torch.tensor(STRETCHES)[:, None, None] * wanted  # [stretches, 2, sliders]
-        moves = (lengths * signs).to(code.device)[..., None] * self._directions
-        scores = self._scores(code + moves.flatten(0, 2)).view(*lengths.shape, SLIDERS)
-        gone = (scores.diagonal(dim1=2, dim2=3) - start) * signs
-        return lengths.gather(0, (gone - wanted).abs().argmin(0, keepdim=True))[0]
+    def _measured_stretch(self) -> Tensor:
+        """[2, sliders]. A regression understates the way, so several lengths are decoded."""
+
+        def scores(codes: Tensor) -> Tensor:
+            return self._scores(self.sampler.images(codes, self.label, 0))
+
+        start, stretches = scores(self._typical[None])[0], torch.tensor(STRETCHES)
+        lengths = stretches[:, None, None] * self._wanted(start)  # [stretches, 2, sliders]
+        moves = (lengths * SIGNS).to(self._typical.device)[..., None] * self._directions
+        reached = scores(self._typical + moves.flatten(0, 2)).view(*lengths.shape, SLIDERS)
+        gone = (reached.diagonal(dim1=2, dim2=3) - start) * SIGNS
+        return stretches[(gone - self._wanted(start)).abs().argmin(0)]
+
+    def reach(self, image: np.ndarray) -> Tensor:
+        """[2, sliders]: how far down, and up, each direction takes a sample to its class's end."""
+        return self._stretch * self._wanted(self._scores(image[None])[0])
 
     def moved(
         self, code: Tensor, reach: Tensor, sliders: Sequence[float], variety: float

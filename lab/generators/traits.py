@@ -41,7 +41,7 @@ def traits_of(pixels: np.ndarray) -> Tensor:
     return torch.stack(measured, 1)
 
 
-def holds(trait: str, sweep: np.ndarray) -> bool:
-    """Does the trait rise visibly over these pictures, without falling back on the way?"""
-    steps = traits_of(sweep)[:, list(TRAITS).index(trait)].diff()
+def holds(trait: str, sweep: Tensor) -> bool:
+    """Does the trait rise visibly over these rows of traits, without falling back on the way?"""
+    steps = sweep[:, list(TRAITS).index(trait)].diff()
     return bool(steps.sum() >= TRAITS[trait] and steps.min() >= -0.1 * steps.sum())

@@ -22,7 +22,7 @@ from lab.generators.runs import Run
 from lab.generators.sampler import Sampler, load_sampler
 from lab.generators.screen import Sample, Screen, contrast
 from lab.generators.steering import SLIDERS, Steering
-from lab.generators.traits import holds
+from lab.generators.traits import holds, traits_of
 from lab.items import Item
 from lab.threads import on_lasting_thread
 from lab.workflows.sample import dataset_of, training_photos
@@ -67,35 +67,41 @@ class Easel:
     def __init__(self, sampler: Sampler, source: Screen, label: int, seed: int) -> None:
         self.sampler, self.label, self.seed = sampler, label, seed
         self._steering = _steering(sampler, label)
-        self._code = _drawn(sampler, label, seed, source.run.record.blank_below[label])[0][0]
-        self._reach = self._steering.reach(self._code)
-        start = self._guides([STILL], 1)
-        self.collage = source.collage(start[0], label)
+        codes, images = _drawn(sampler, label, seed, source.run.record.blank_below[label])
+        self._code, self._reach = codes[0], self._steering.reach(images[0])
+        guide = self._guides([STILL])[0]
+        self.collage = source.collage(guide, label)
         self.parents = self.collage.photos if self.collage else ()
         self.thumbnails = [_pixels(photo, THUMBNAIL) for photo in self.parents]
         side = min(MAX_SIDE, max(SIDE, *self.parents[0].size)) if self.parents else 0
-        self._large, self._small = (
-            Follower(self.collage, start[0], n) if self.collage else None for n in (side, SIDE)
-        )
-        self.flaw = source.flaws(self._shown(start, self._small), label)[0]
-        self.sliders = [self._slider(number) for number in range(SLIDERS)]
+        self._large = self._small = Follower(self.collage, guide, SIDE) if self.collage else None
+        if self.collage and side > SIDE:
+            self._large = Follower(self.collage, guide, side)
+        ends = self._guides(np.concatenate([-np.eye(SLIDERS), np.eye(SLIDERS)]).tolist())
+        shown = self._shown(np.concatenate([guide[None], ends]), self._small)
+        self.flaw = source.flaws(shown[:1], label)[0]
+        self.sliders = self._sliders(shown)
 
-    def _guides(self, settings: Sequence[Sequence[float]], variety: float) -> np.ndarray:
-        """One at a time, so that all get the same grain."""
-        codes = (self._steering.moved(self._code, self._reach, s, variety) for s in settings)
-        return np.concatenate([self.sampler.images(c[None], self.label, self.seed) for c in codes])
+    def _guides(self, settings: Sequence[Sequence[float]], variety: float = 1) -> np.ndarray:
+        codes = [self._steering.moved(self._code, self._reach, s, variety) for s in settings]
+        return self.sampler.images(torch.stack(codes), self.label, self.seed)
 
     @staticmethod
     def _shown(guides: np.ndarray, follower: Follower | None) -> np.ndarray:
-        return np.stack([follower.following(guide) for guide in guides]) if follower else guides
+        return follower.following(guides) if follower else guides
 
-    def _slider(self, number: int) -> Slider:
-        """It takes its trait's name only if this picture shows the change."""
-        settings = np.outer(np.linspace(-1, 1, 5), np.eye(SLIDERS)[number]).tolist()
-        sweep = self._shown(self._guides(settings, 1), self._small)
-        trait = self._steering.traits[number]
-        low, high = (square(Image.fromarray(sweep[end]), END_SIDE) for end in (0, -1))
-        return Slider(trait if holds(trait, sweep) else f"Direction {number + 1}", low, high)
+    def _sliders(self, shown: np.ndarray) -> list[Slider]:
+        """From the picture at rest, then at each low end, then at each high end.
+
+        A slider takes its trait's name only if this picture shows the change.
+        """
+        traits, sliders = traits_of(shown), []
+        for number, trait in enumerate(self._steering.traits, 1):
+            sweep = [number, 0, number + SLIDERS]
+            low, _, high = (square(Image.fromarray(shown[row]), END_SIDE) for row in sweep)
+            name = trait if holds(trait, traits[sweep]) else f"Direction {number}"
+            sliders.append(Slider(name, low, high))
+        return sliders
 
     @on_lasting_thread
     def picture(
