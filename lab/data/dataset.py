@@ -74,6 +74,11 @@ class Dataset:
         return tuple(sorted(self.table.label.unique()))
 
     @cached_property
+    def has_places(self) -> bool:
+        """Does any mark have a box or a mask?"""
+        return bool((self.table.box.notna() | (self.table["mask"] != "")).any())
+
+    @cached_property
     def counts(self) -> pd.DataFrame:
         """Photos by class and part."""
         counts = self.table.groupby(["label", "split"]).size().unstack(fill_value=0)
@@ -118,14 +123,14 @@ class Dataset:
             Photo(index[label], stored.view, group=group, stored=stored)
             for label, group, stored in zip(*columns, strict=True)
         )
-        return PhotoSet(classes, photos, self.folder / "features")
+        return PhotoSet(classes, photos, self.folder / "features", self.good)
 
     def part(self, *splits: str, classes: tuple[str, ...] = ()) -> PhotoSet:
         """The photos of the named parts, or all of them."""
         rows = self.table[self.table.split.isin(splits)] if splits else self.table
         return self.photos_of(rows, classes)
 
-    def whole_photos(self) -> PhotoSet:
+    def whole_photos(self, *splits: str) -> PhotoSet:
         """Each photo once, with all its marks. Its label is the rarest defect that it shows."""
         table, rows = self.table, self.all_rows[self.all_rows.label != self.good]
         labels = {row: self.classes.index(name) for row, name in table.label.items()}
@@ -134,7 +139,8 @@ class Dataset:
             marks[photo].append(Mark(labels.get(row), stored))
         sizes = table.label.map(table.label.value_counts()).mask(table.label == self.good)
         leading = table.loc[sizes.sort_values(kind="stable").index].drop_duplicates("photo")
-        photos = self.photos_of(as_whole(leading := leading.sort_index()))
+        leading = (leading[leading.split.isin(splits)] if splits else leading).sort_index()
+        photos = self.photos_of(as_whole(leading))
         pairs = zip(photos.photos, leading.photo, strict=True)
         return photos.holding(replace(photo, marks=tuple(marks[id])) for photo, id in pairs)
 

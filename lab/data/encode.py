@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 JPEG_START = b"\xff\xd8"
 JFIF_HEADER = b"\xff\xe0\x00\x10JFIF\x00\x01\x01\x00\x00\x01\x00\x01\x00\x00"
@@ -23,18 +24,33 @@ def encode(image: Image.Image | np.ndarray, lossless: bool = True, **options: ob
     return buffer.getvalue()
 
 
-def without_metadata(content: bytes) -> bytes | None:
-    """An upright JPEG's own compressed pixels, and nothing else; None for any other file.
+def encode_like(image: Image.Image, jpeg: bytes) -> bytes:
+    """With that JPEG's own tables, so that pixels taken from it come out nearly unchanged."""
+    with Image.open(io.BytesIO(jpeg), formats=["JPEG"]) as model:
+        assert isinstance(model, JpegImageFile)
+        tables, subsampling, mode = model.quantization, get_sampling(model), model.mode
+    if mode == "L" and not np.diff(np.asarray(image.reduce(8)), axis=2).any():
+        image = image.convert("L")
+    return encode(image, False, quality=-1, qtables=tables, subsampling=subsampling)
 
-    Encoding it again would lose a little, and take fifty times as long.
-    """
+
+def is_plain_jpeg(content: bytes) -> bool:
+    """Does it show the same without its metadata?"""
     if not content.startswith(JPEG_START):
-        return None
+        return False
     with Image.open(io.BytesIO(content), formats=["JPEG"]) as image:
         is_turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
         # An Adobe segment, which goes with the metadata, can change what the colours mean.
-        if is_turned or image.mode == "CMYK" or "adobe" in image.info:
-            return None
+        return not (is_turned or image.mode == "CMYK" or "adobe" in image.info)
+
+
+def without_metadata(content: bytes) -> bytes | None:
+    """A plain JPEG's own compressed pixels, and nothing else; None for any other file.
+
+    Encoding it again would lose a little, and take fifty times as long.
+    """
+    if not is_plain_jpeg(content):
+        return None
     kept, at = [JPEG_START, JFIF_HEADER], len(JPEG_START)
     while marker := JPEG_MARKER.search(content, at):
         kept.append(content[at : marker.start()])

@@ -18,8 +18,9 @@ from lab.data.encode import encode
 from lab.data.layouts.listing import Entry, Listing
 from lab.data.limits import MAX_PIXELS
 from lab.data.originals import Stored, crop, digest_of, put_file, view_name
-from lab.data.placing import is_ambiguous, place, turned_note, whole_pixels
+from lab.data.placing import is_ambiguous, place, turned_note
 from lab.data.record import Box
+from lab.data.regions import whole_pixels
 from lab.data.sources import Files, read_file
 from lab.errors import LabError, UnreadableError
 from lab.threads import map_in_threads

@@ -12,9 +12,10 @@ from PIL import Image
 
 from lab.data.decode import STORED_PIXELS, decode, shrink
 from lab.data.deep import Levels
-from lab.data.encode import encode, without_metadata
+from lab.data.encode import encode, encode_like, is_plain_jpeg, without_metadata
 from lab.data.limits import MAX_PIXELS
 from lab.data.record import Box
+from lab.data.regions import whole_pixels
 from lab.errors import LabError, UnreadableError
 
 CONTEXT = 0.15  # of a box's size, added on each side of its crop
@@ -128,13 +129,19 @@ class Stored(NamedTuple):
             return None
         mask = Image.new("1", (self.width, self.height))
         with Image.open(self.folder / "masks" / self.mask, formats=["PNG"]) as piece:
-            mask.paste(piece, (int(self.box[0]), int(self.box[1])) if self.box else (0, 0))
+            mask.paste(piece, whole_pixels(self.box)[:2] if self.box else (0, 0))
         return mask
 
     def exported(self) -> bytes:
         """At full size with no metadata: JPEG if the original was lossy, else PNG."""
         untouched = self.box is None and without_metadata(self.content())
         return untouched or encode(self.full_size(), lossless=not self.is_lossy)
+
+    def exported_likewise(self, image: Image.Image) -> bytes:
+        """Another image, in the format and at the compression that `exported` gives this one."""
+        if self.box is None and is_plain_jpeg(content := self.content()):
+            return encode_like(image, content)
+        return encode(image, lossless=not self.is_lossy)
 
 
 @lru_cache(maxsize=2)

@@ -13,6 +13,7 @@ from PIL import Image
 from lab import progress
 from lab.data.encode import encode
 from lab.data.originals import Stored
+from lab.data.regions import Region, separate_regions, whole_pixels
 from lab.threads import chunks, map_in_threads
 
 if TYPE_CHECKING:
@@ -31,6 +32,15 @@ class Mark(NamedTuple):
     def has_place(self) -> bool:
         return bool(self.stored.box or self.stored.mask)
 
+    def regions(self) -> list[Region]:
+        if self.label is None or not self.has_place:
+            return []
+        box, mask = self.stored.box, self.stored.whole_mask()
+        if box is None:
+            return separate_regions(self.label, np.asarray(mask))
+        piece = np.asarray(mask.crop(whole_pixels(box))) if mask else None
+        return [Region(self.label, box, piece)]
+
 
 @dataclass(frozen=True, eq=False)
 class Photo:
@@ -44,6 +54,19 @@ class Photo:
     flaw: str = ""  # what is wrong with a generated one
     unvaried: "Photo | None" = None  # what a geometric variation was made from
     marks: tuple[Mark, ...] = ()  # only in `Dataset.whole_photos`
+    load_regions: Callable[[], list[Region]] | None = None  # a synthetic photo's defects
+
+    @property
+    def is_fully_marked(self) -> bool:
+        """Is the place of each of its defects known?"""
+        if not self.stored:
+            return self.load_regions is not None
+        return all(mark.has_place or mark.label is None for mark in self.marks)
+
+    def regions(self) -> list[Region]:
+        if self.load_regions:
+            return self.load_regions()
+        return [region for mark in self.marks for region in mark.regions()]
 
     @property
     def file(self) -> str:
@@ -78,8 +101,9 @@ class Photo:
         """A synthetic photo takes its parent's format, or the format would give it away."""
         if self.stored:
             return self.stored.exported()
-        is_lossy = any(parent.stored and parent.stored.is_lossy for parent in self.parents[:1])
-        return encode(self.full_size(), lossless=not is_lossy)
+        if model := self.parents and self.parents[0].stored:
+            return model.exported_likewise(self.full_size())
+        return encode(self.full_size())
 
 
 def square(image: Image.Image, side: int) -> np.ndarray:
@@ -99,6 +123,7 @@ class PhotoSet:
     classes: tuple[str, ...]
     photos: tuple[Photo, ...]
     cache: Path | None = None  # the folder for features of stored photos
+    good: str = ""  # the class with no defect, if there is one
     # Features by extractor and photo, shared with every set derived from this one.
     _known: dict[str, dict[object, np.ndarray]] = field(default_factory=dict, repr=False)
 
@@ -118,13 +143,17 @@ class PhotoSet:
         return np.bincount(self.labels, minlength=len(self.classes))
 
     @property
+    def good_label(self) -> int | None:
+        return self.classes.index(self.good) if self.good in self.classes else None
+
+    @property
     def has_places(self) -> bool:
         """Does any mark say where its defect is?"""
         marks = (mark for photo in self.photos for mark in photo.marks)
         return any(mark.has_place and mark.label is not None for mark in marks)
 
     def holding(self, photos: Iterable[Photo]) -> "PhotoSet":
-        return PhotoSet(self.classes, tuple(photos), self.cache, self._known)
+        return replace(self, photos=tuple(photos))
 
     def take(self, rows: Iterable[int]) -> "PhotoSet":
         return self.holding(self.photos[row] for row in rows)
@@ -146,7 +175,7 @@ class PhotoSet:
         """With labels that index `classes`. Photos of other classes are left out."""
         labels = {n: classes.index(name) for n, name in enumerate(self.classes) if name in classes}
         photos = (replace(p, label=labels[p.label]) for p in self.photos if p.label in labels)
-        return PhotoSet(classes, tuple(photos), self.cache, self._known)
+        return replace(self, classes=classes, photos=tuple(photos))
 
     def pixels(self, side: int) -> np.ndarray:
         return pixels_of(self.photos, side)

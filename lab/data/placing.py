@@ -1,7 +1,5 @@
 """From a mark as its label file gives it to its box and mask in the upright photo's pixels."""
 
-import math
-
 import numpy as np
 from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageOps
 
@@ -70,10 +68,6 @@ def _upright_box(ends: np.ndarray, size: tuple[int, int], orientation: int) -> B
         (ends[:, ::-1] if orientation in QUARTER_TURNS else ends).ravel().tolist()
     )
     return left, top, right, bottom
-
-
-def whole_pixels(box: Box) -> tuple[int, int, int, int]:
-    return math.floor(box[0]), math.floor(box[1]), math.ceil(box[2]), math.ceil(box[3])
 
 
 def draw_mark(
