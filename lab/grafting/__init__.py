@@ -1,0 +1,1 @@
+"""Lifting a defect from its photo, and blending it into another."""
