@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 import lab
 from lab.classifiers.finder import FinderRecord
-from lab.classifiers.fitting import fit_finder
+from lab.classifiers.fitting import fit_finders
 from lab.data.coating import GOOD, render_mask
 from lab.data.dataset import editing, open_dataset, save
 from lab.data.encode import encode
@@ -27,9 +27,9 @@ def kept_mask(source, folder):
 
 def add_finder(saved, dataset):
     """On simple filters, so that the demo finds defects with no pretrained weights."""
-    photos = dataset.whole_photos()
-    training = photos.holding(p for p in photos.photos if p.file in dataset.training_files)
-    finder = fit_finder(training, saved.record.good, FinderRecord(eye="filters"), {}, seed=0)[0]
+    [finder] = fit_finders(
+        dataset.whole_photos("train"), FinderRecord(eye="filters"), {}, 0
+    ).finders
     weights = saved.folder / saved.record.weights
     write_tensors(weights, read_tensors(weights) | prefixed("finder", finder.state()))
     saved.record.finder = finder.record

@@ -13,6 +13,7 @@ from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Classifier
 from lab.classifiers.finder import Finder, FinderRecord
 from lab.classifiers.gate import DEFAULT_MAX_ESCAPE, defect_scores, threshold_for
+from lab.classifiers.synthesis import Synthesis
 from lab.data.photos import PhotoSet
 from lab.items import Item
 from lab.storage import Record
@@ -38,6 +39,8 @@ class ClassifierRecord(Record):
     max_escape: float = DEFAULT_MAX_ESCAPE
     crops: bool = False  # It learned from the crops around boxes.
     finder: FinderRecord | None = None
+    may_synthesise: bool = True
+    synthesis: Synthesis | None = None  # if grafts were tried
     temperature: float = 1.0
     unfamiliar_beyond: float = 0.0
     reference_files: list[str] = []

@@ -10,6 +10,8 @@ from lab.cli.base import PATH, call, encoding, main, out, seed
 def show_card(classifier: str) -> Any:
     card = call("model_card", classifier)
     click.echo(f"{card.summary()}\n{card.by_class.round(2).to_string(index=False)}")
+    if card.record.synthesis:
+        click.echo(card.synthesis_summary())
     if card.escapes:
         click.echo(card.escapes.summary())
     if card.needs_photos:
@@ -24,6 +26,11 @@ def show_card(classifier: str) -> Any:
     "--max-escape", type=float, help="The share of defects that may pass. [default: 0.05]"
 )
 @click.option("--crops", is_flag=True, help="Learn the crops around boxes, and not whole photos.")
+@click.option(
+    "--synthesis/--no-synthesis",
+    default=True,
+    help="Graft rare marked defects onto other photos, where that helps. [default: on]",
+)
 @click.option("--replace", is_flag=True, help="Refit it. One of another dataset goes to the trash.")
 @seed
 def fit(**options: Any) -> None:

@@ -81,6 +81,21 @@ class ModelCard:
         wrong = np.flatnonzero(self.truth != self.called)
         return sorted(wrong.tolist(), key=lambda row: -self.record.confidence[row])
 
+    def synthesis_summary(self) -> str:
+        """Empty if no grafts were tried."""
+        if not (tried := self.record.synthesis):
+            return ""
+        scores = f"{tried.with_grafts:.3f} with them, and {tried.without:.3f} without"
+        verdict = (
+            "helped, so it learned from them"
+            if tried.is_used
+            else "did not help, so it does without them"
+        )
+        return (
+            f"{tried.grafts:,} synthetic photos, grafted from the rare defects, {verdict}. The "
+            f"mean average precision on real photos of unseen specimens was {scores}."
+        )
+
     def summary(self) -> str:
         if not len(self.truth):
             return (

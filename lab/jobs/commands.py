@@ -26,7 +26,7 @@ COMMANDS = {
     "fetch_weights": ("fetch-weights", []),
     "fetch_xsdd": ("fetch-xsdd", []),
 }
-OPPOSITES = {"mirror": "--no-mirror", "raw": "--finished"}
+OPPOSITES = {"mirror": "--no-mirror", "raw": "--finished", "synthesis": "--no-synthesis"}
 REPEATED = {"runs": "run", "only": "only", "names": "name", "classes": "class"}
 
 
@@ -59,6 +59,6 @@ def _option(key: str, value: Any) -> list[Any]:
         return [word for item in value.items() for word in _option(*item)]
     if isinstance(value, bool):
         if value:
-            return [] if key == "mirror" else [flag]
+            return [] if key in ("mirror", "synthesis") else [flag]
         return [OPPOSITES[key]] if key in OPPOSITES else []
     return [flag, ",".join(value) if isinstance(value, list) else value]

@@ -10,7 +10,7 @@ from lab import progress
 from lab.device import fast_dtype
 from lab.locating.eyes import PATCHES, Cells
 from lab.locating.locator import on_grid
-from lab.locating.scenes import BACKGROUND
+from lab.locating.scenes import BACKGROUND, Scene
 from lab.tensors import Tensors
 
 DEFECT_CELLS, PLAIN_CELLS, NOVEL_CELLS = 48, 36, 36  # from each tile
@@ -31,7 +31,7 @@ class Drawn(NamedTuple):
 
 
 def draw(
-    cells: Cells, tile: int, targets: Tensor, novelty: Tensor, fold: int, random: torch.Generator
+    cells: Cells, tile: int, targets: Tensor, novelty: Tensor, scene: Scene, random: torch.Generator
 ) -> Drawn:
     """Defect cells, random background, and the background that is most easily mistaken."""
     targets, luck = targets.flatten(), torch.rand(targets.numel(), generator=random)
@@ -50,12 +50,12 @@ def draw(
     )
     area = int(is_defect.sum())
     weights = torch.ones(len(rows))
-    weights[: min(area, DEFECT_CELLS)] = area**0.25 / max(
-        1, min(area, DEFECT_CELLS)
-    )  # A small defect counts nearly as much as a large one.
+    taken = min(area, DEFECT_CELLS)
+    # A small defect counts nearly as much as a large one.
+    weights[:taken] = scene.weight * area**0.25 / max(1, taken)
     coarse, fine = cells.coarse[tile].flatten(0, 1), cells.fine[tile].flatten(0, 1)
     features = torch.cat([_spread[rows] @ coarse, fine[rows]], 1).bfloat16()
-    return Drawn(features, targets[rows], weights, torch.full((len(rows),), fold))
+    return Drawn(features, targets[rows], weights, torch.full((len(rows),), scene.fold))
 
 
 def _chances(drawn: Drawn) -> Tensor:

@@ -1,6 +1,6 @@
 """Fit a locator on whatever is known: masks, boxes, photo labels alone, or good photos alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -12,13 +12,15 @@ from lab.device import autocast
 from lab.locating.eyes import PATCHES
 from lab.locating.heads import Drawn, draw, train_heads
 from lab.locating.locator import Locator, novelty, on_grid
-from lab.locating.scenes import BACKGROUND, UNKNOWN, Scene
+from lab.locating.scenes import BACKGROUND, UNKNOWN, Scene, typical_sides
 from lab.locating.store import ScanStore
 from lab.locating.tiles import cut
 
 BANK_KEYS, BANK_TILES = 5000, 500
 # Log-odds for each deviation of novelty. A head that knows only made-up flaws deserves less trust.
 NOVELTY_GAIN, NOVELTY_GAIN_WITHOUT_DEFECTS = 0.5, 3.0
+# A map is smoothed at the scale of its class, so that no stray cell passes for a large defect.
+BLUR_A_SIDE, LEAST_BLUR = 0.2, 0.55
 QUIET_SHARE = 0.9  # of photos have no finding outside their marks
 CPU = torch.device("cpu")
 
@@ -29,36 +31,57 @@ class Learned(NamedTuple):
     level: float  # the log-odds from which a place is a finding
 
 
-def learn_locator(
-    store: ScanStore, real: Sequence[Scene], made: Sequence[Scene], classes: int, seed: int
-) -> Learned:
+def learn_locators(
+    store: ScanStore,
+    real: Sequence[Scene],
+    made: Sequence[Scene],
+    grafts: Sequence[Scene],
+    classes: int,
+    seed: int,
+) -> list[Learned]:
+    """One that learned from the real and the made scenes; and, if there are grafts, a second that
+    adds heads which saw those too. Such heads alone find more small defects but fewer faint ones.
+    """
     random, scenes = torch.Generator().manual_seed(seed), [*real, *made]
-    heads = max(0, *(scene.fold for scene in real)) + 1
-    store.fill(scenes)
+    folds = max(0, *(scene.fold for scene in real)) + 1
+    store.fill([*scenes, *grafts])
     bank, bank_folds = _bank(store, real, random)
-    banks = {fold: _apart(bank, bank_folds, fold) for fold in range(-1, heads)}
+    banks = {fold: _apart(bank, bank_folds, fold) for fold in range(-1, folds)}
     marked = {int(n) - 1 for s in real if s.targets is not None for n in s.targets.unique()}
-    distances, targets, drawn = [], [], []
-    for scene in progress.track(scenes, len(scenes), "Comparing with ordinary surface"):
-        cells = store.scan(scene).cells
-        with autocast(CPU):
-            distances.append(novelty(cells.keys, banks[scene.fold]))
-        novel = on_grid(distances[-1][:, None])
-        known = scene.targets
-        if known is None and scene.label not in marked:
-            known = _guessed(scene.tiling.stitched(novel)[0], scene.label)
-        targets.append(known)
-        for tile, own in enumerate(() if known is None else cut(known)):
-            drawn.append(draw(cells, tile, own, novel[tile], scene.fold, random))
-    pooled = Drawn(*map(torch.cat, zip(*drawn, strict=True)))
-    drawn.clear()
-    state = train_heads(pooled, heads, classes, random)
+    distances, targets = [], []
+
+    def cells_from(some: Sequence[Scene]) -> Iterator[Drawn]:
+        for scene in progress.track(some, len(some), "Comparing with ordinary surface"):
+            cells = store.scan(scene).cells
+            with autocast(CPU):
+                distances.append(novelty(cells.keys, banks[scene.fold]))
+            novel = on_grid(distances[-1][:, None])
+            known = scene.targets
+            if known is None and scene.label not in marked:
+                known = _guessed(scene.tiling.stitched(novel)[0], scene.label)
+            targets.append(known)
+            for tile, own in enumerate(() if known is None else cut(known)):
+                yield draw(cells, tile, own, novel[tile], scene, random)
+
+    pooled = _together(cells_from(scenes))
+    heads = [train_heads(pooled, folds, classes, random)]
+    if grafts:
+        more = train_heads(_together([pooled, *cells_from(grafts)]), folds, classes, random)
+        heads.append({key: torch.cat([heads[0][key], more[key]]) for key in more})
 
     usual = torch.cat(distances[: len(real)]).flatten()
     has_defects = any(s.targets is None or s.targets.max() > BACKGROUND for s in real)
     gain = (NOVELTY_GAIN if has_defects else NOVELTY_GAIN_WITHOUT_DEFECTS) / (usual.std() + 1e-3)
-    locator = Locator(state | {"bank": bank, "novelty": torch.stack([gain, -gain * usual.mean()])})
-    return _judged(locator, store, real, distances, targets)
+    shared = {
+        "bank": bank,
+        "novelty": torch.stack([gain, -gain * usual.mean()]),
+        "blur": torch.hypot(BLUR_A_SIDE * typical_sides(real, classes), torch.tensor(LEAST_BLUR)),
+    }
+    return [_judged(Locator(own | shared), folds, store, real, distances, targets) for own in heads]
+
+
+def _together(parts: Iterable[Drawn]) -> Drawn:
+    return Drawn(*map(torch.cat, zip(*parts, strict=True)))
 
 
 def _bank(
@@ -99,6 +122,7 @@ def _guessed(novel: Tensor, label: int) -> Tensor:
 @torch.no_grad()
 def _judged(
     locator: Locator,
+    folds: int,
     store: ScanStore,
     scenes: Sequence[Scene],
     distances: Sequence[Tensor],
@@ -106,7 +130,7 @@ def _judged(
 ) -> Learned:
     peaks, false_peaks = [], []
     for number, scene in enumerate(progress.track(scenes, len(scenes), "Judging the maps")):
-        heads = slice(scene.fold, scene.fold + 1) if scene.fold >= 0 else slice(None)
+        heads = slice(scene.fold, None, folds) if scene.fold >= 0 else slice(None)
         with autocast(CPU):
             maps = locator.maps(store.scan(scene).cells, distances[number], heads)
         maps = scene.tiling.stitched(maps)

@@ -15,7 +15,8 @@ from lab.tensors import Tensors, frozen
 
 class Locator(nn.Module):
     """Its state: `hidden` [heads, channels, width] and `output` [heads, width, 1 + classes], each
-    with a bias; the `bank` of ordinary keys; and the `novelty`'s gain and offset."""
+    with a bias; the `bank` of ordinary keys; the `novelty`'s gain and offset; and the `blur`
+    of each class's map, as a deviation in cells."""
 
     def __init__(self, state: Tensors) -> None:
         super().__init__()
@@ -37,9 +38,8 @@ class Locator(nn.Module):
         logits = (units.relu() @ output.flatten(0, 1)).float() / len(output)
         logits = (logits + state["output_bias"][heads].mean(0)).permute(0, 3, 1, 2)
         gain, offset = state["novelty"].unbind()
-        return _smoothed(
-            logits[:, 1:] - logits[:, :1] + gain * on_grid(distances[:, None]) + offset
-        )
+        odds = logits[:, 1:] - logits[:, :1] + gain * on_grid(distances[:, None]) + offset
+        return _smoothed(odds, state["blur"])
 
 
 def novelty(keys: Tensor, bank: Tensor) -> Tensor:
@@ -53,7 +53,8 @@ def on_grid(coarse: Tensor) -> Tensor:
     return F.interpolate(coarse, GRID, mode="bilinear")
 
 
-def _smoothed(maps: Tensor) -> Tensor:
-    padded = F.pad(maps, [1] * 4, "replicate")
-    rows = torch.lerp(padded[..., 1:-1, :], (padded[..., :-2, :] + padded[..., 2:, :]) / 2, 0.3)
-    return torch.lerp(rows[..., 1:-1], (rows[..., :-2] + rows[..., 2:]) / 2, 0.3)
+def _smoothed(maps: Tensor, deviations: Tensor) -> Tensor:
+    cells = torch.arange(GRID, dtype=torch.float32)
+    gaussians = (-(((cells[:, None] - cells) / deviations[:, None, None]) ** 2) / 2).softmax(2)
+    with torch.autocast("cpu", enabled=False):
+        return gaussians @ maps @ gaussians.mT

@@ -30,6 +30,7 @@ class Scene:
     label: int
     fold: int
     targets: Tensor | None  # [rows, columns]; None if it has a defect whose place is unknown
+    weight: float = 1.0  # of its defects, beside other scenes of the class
 
 
 def tile_share(photos: Sequence[Photo]) -> float | None:
@@ -93,6 +94,16 @@ def scene_of(photo: Photo, fold: int, good: int | None, share: float | None) -> 
     load = partial(photo.stored.decoded, pixels_needed(share)) if share else photo.load
     key = photo.stored.original.partition(".")[0] if share else photo.digest
     return Scene(key, load, tiling, photo.label, fold, targets)
+
+
+def typical_sides(scenes: Sequence[Scene], classes: int) -> Tensor:
+    """For each class, the root of the cells in a photo's largest defect; 0 if none is marked."""
+    areas: list[list[int]] = [[] for _ in range(classes)]
+    for targets in (scene.targets for scene in scenes if scene.targets is not None):
+        for target in targets[targets > BACKGROUND].unique().tolist():
+            pieces = connected(targets == target, np.ones((3, 3)))[0]
+            areas[target - 1].append(np.bincount(pieces[pieces > 0]).max())
+    return torch.tensor([math.sqrt(np.median(own or [0])) for own in areas])
 
 
 def mirrored(scenes: Sequence[Scene]) -> list[Scene]:

@@ -53,15 +53,15 @@ class Tiling(NamedTuple):
         """The whole photo's columns and rows of cells."""
         return self.across * STRIDE + OVERLAP, self.down * STRIDE + OVERLAP
 
+    def tile(self, image: Image.Image, number: int, side: int) -> Image.Image:
+        """They are numbered row by row."""
+        corner = STRIDE * np.array(divmod(number, self.across)[::-1])
+        box = np.array([corner, corner + GRID]) * image.size / self.grid
+        return image.resize((side, side), Image.Resampling.BICUBIC, tuple(box.ravel().tolist()))
+
     def pixels(self, image: Image.Image, side: int) -> np.ndarray:
-        """uint8 [tiles, side, side, 3], row by row."""
-        tiles = []
-        for row, column in np.ndindex(self.down, self.across):
-            corner = STRIDE * np.array([column, row])
-            box = np.array([corner, corner + GRID]) * image.size / self.grid
-            window = tuple(box.ravel().tolist())
-            tiles.append(np.asarray(image.resize((side, side), Image.Resampling.BICUBIC, window)))
-        return np.stack(tiles)
+        """uint8 [tiles, side, side, 3]."""
+        return np.stack([np.asarray(self.tile(image, n, side)) for n in range(self.tiles)])
 
     def stitched(self, tiles: Tensor) -> Tensor:
         """[tiles, channels, GRID, GRID] to [channels, rows, columns]; a tile's rim counts least."""

@@ -32,6 +32,13 @@ def fit_form(dataset: Dataset, workspace: Workspace) -> None:
             "For crops",
             help="For a model that is given the crop around a defect, and not whole photos.",
         )
+        synthesis = True
+        if dataset.has_places and not crops:
+            synthesis = st.toggle(
+                "Try synthetic defects",
+                value=True,
+                help="Rare defects are grafted onto other photos. They are used only if they help.",
+            )
         clicked = st.button(
             "Fit", f"fit-{dataset.id}", type="primary", icon=":material/play_arrow:"
         )
@@ -46,6 +53,7 @@ def fit_form(dataset: Dataset, workspace: Workspace) -> None:
             dataset=dataset.id,
             name=name,
             crops=crops,
+            synthesis=synthesis,
         )
 
 
@@ -55,12 +63,15 @@ def refit_button(saved: SavedClassifier, dataset: Dataset | None, workspace: Wor
     if st.button("Refit", f"refit-{saved.item.id}", icon=":material/refresh:"):
         options: dict[str, object] = {"dataset": dataset.id, "name": saved.item.id, "replace": True}
         options |= {"crops": saved.record.crops, "max_escape": saved.record.max_escape}
+        options["synthesis"] = saved.record.may_synthesise
         start_job(workspace, saved.item, f"Refit {saved.name}", "fit", **options)
 
 
 def model_card(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     card = ModelCard(saved.record)
     st.markdown(text(card.summary()))
+    if saved.record.synthesis:
+        st.markdown(card.synthesis_summary())
     if card.escapes:
         _escapes(saved, workspace)
     if card.needs_photos:

@@ -46,6 +46,7 @@ def fit(
     *,
     max_escape: Share = DEFAULT_MAX_ESCAPE,
     crops: bool = False,
+    synthesis: bool = True,
     replace: bool = False,
     seed: Seed = 0,
     workspace: Workspace = DEFAULT,
@@ -53,23 +54,25 @@ def fit(
     """Fit `auto` and its locator on the real photos. `replace` refits a classifier that exists.
 
     With a good class, at most `max_escape` of the defects should pass. With `crops`, a dataset
-    with boxes gives a model for the crops around them, and not for whole photos.
+    with boxes gives a model for the crops around them, and not for whole photos. With
+    `synthesis`, rare marked defects are grafted onto other photos, where that helps.
     """
     data = open_dataset(dataset, workspace)
     photos = data.part() if crops and data.table.box.notna().any() else data.whole_photos()
     if data.classes == (data.good,):
-        photos = PhotoSet((data.good, UNKNOWN_DEFECT), photos.photos, photos.cache)
+        photos = photos.numbered_as((data.good, UNKNOWN_DEFECT))
     elif len(data.classes) < 2 and not photos.has_places:
         raise LabError(
             f"'{data.name}' has one class; a classifier needs two. If these are good parts, "
             f"import them with --good {data.classes[0]}."
         )
     with _folder(name, replace, data, workspace) as folder:
-        fitted = fit_auto(photos, _good(data, photos), seed)
+        fitted = fit_auto(photos, seed, synthesis)
         judged = fitted.photos.take(np.flatnonzero(fitted.is_judged))
         how = "each judged by a model that had not seen its specimen"
         record = _record(data, "auto", "dinov2", fitted.photos, judged, how)
         record.max_escape = max_escape
+        record.may_synthesise, record.synthesis = synthesis, fitted.synthesis
         # A call is right if it names any defect that the photo shows.
         called = fitted.logits.argmax(1)
         is_shown = shown_classes(judged)[np.arange(len(judged)), called]
@@ -144,10 +147,6 @@ def _folder(name: str, replace: bool, dataset: Dataset, workspace: Workspace) ->
                     file.rename(folder / file.name)
 
 
-def _good(dataset: Dataset, photos: PhotoSet) -> int | None:
-    return photos.classes.index(dataset.good) if dataset.good in photos.classes else None
-
-
 def _record(
     dataset: Dataset, kind: str, features: str, training: PhotoSet, judged: PhotoSet, how: str
 ) -> ClassifierRecord:
@@ -158,7 +157,7 @@ def _record(
         classes=training.classes,
         kind=kind,
         crops=any(photo.stored and photo.stored.box for photo in training.photos),
-        good=_good(dataset, training),
+        good=training.good_label,
         levels=dataset.record.levels,
         features=features,
         trained_on=training.counts.tolist(),
