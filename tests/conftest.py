@@ -99,3 +99,11 @@ def no_job_outlives_its_test(workspace):
     for job in all_jobs(queue_folder(workspace)):
         if job.is_active:
             psutil.Process(job.record.pid).kill()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_grafts():
+    """Each costs a scan."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lab.classifiers.synthesis.GRAFTS_A_CLASS", 9)
+        yield

@@ -11,6 +11,7 @@ from lab.augmenters import AUGMENTERS
 from lab.augmenters.settings import Targets
 from lab.data.photos import Photo, PhotoSet
 from lab.data.variation_settings import Geometric
+from lab.generators.runs import Run
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Augmenter:
     name: str
     varies: bool = False
     summary: ClassVar[str]
+    uses_geometric: ClassVar[bool] = False  # whether it obeys the switches of `Geometric`
+    keeps_marks: ClassVar[bool] = False  # whether it can say where the defects of its photos are
+    finds_marks: ClassVar[bool] = False  # whether it can, even from photos with only a label
+    takes_run: ClassVar[bool] = False  # whether it can use any generator's samples, as `run`
+    run: Run | None = None
 
     def __init_subclass__(cls, name: str = "", **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -46,9 +52,11 @@ class Augmenter:
             made += self.make(label, int(needed[label]), np.random.default_rng([seed, label]))
         return made
 
-    def balance(self, targets: Targets, seed: int) -> Balanced:
-        wanted = targets.resolve(self.training.classes, self.training.counts)
-        kept = self.training.at_most(wanted, seed)
+    def balance(self, targets: Targets, seed: int, real: PhotoSet | None = None) -> Balanced:
+        """`real` are the training photos that count and are kept, if not all of them."""
+        real = self.training if real is None else real
+        wanted = targets.resolve(real.classes, real.counts) * (self.training.counts > 0)
+        kept = real.at_most(wanted, seed)
         photos = kept.holding([*kept.photos, *self.top_up(wanted - kept.counts, seed)])
         return Balanced(photos, tuple(self.notes), self.geometric if self.varies else None)
 

@@ -15,7 +15,9 @@ def build_augmenter(
 ) -> Augmenter:
     method = parse_method(name)
     if not method.model:
-        return AUGMENTERS[name](training, geometric)
+        augmenter = AUGMENTERS[name](training, geometric)
+        augmenter.run = run
+        return augmenter
     if run is None:
         raise LabError(
             f"The method '{name}' needs a trained '{method.model}' run. Name one with --run."

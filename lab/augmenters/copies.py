@@ -11,6 +11,7 @@ from lab.data.photos import Photo
 
 class Nothing(Augmenter, name="none"):
     summary = "Add nothing."
+    keeps_marks = True
 
     def make(self, label: int, count: int, random: np.random.Generator) -> Iterable[Photo]:
         return ()
@@ -18,6 +19,7 @@ class Nothing(Augmenter, name="none"):
 
 class Oversample(Augmenter, name="oversample"):
     summary = "Repeat the real photos."
+    keeps_marks = True
 
     def make(self, label: int, count: int, random: np.random.Generator) -> Iterable[Photo]:
         return (replace(photo, origin=self.name) for photo in self.originals(label, count, random))

@@ -20,6 +20,8 @@ from lab.generators.screen import Sample
 class Generated(Augmenter):
     """Joined with geometric, each makes half of what a class lacks."""
 
+    run: Run
+
     def __init__(self, training: PhotoSet, geometric: Geometric, method: Method, run: Run) -> None:
         super().__init__(training, geometric)
         self.method, self.run = method, run

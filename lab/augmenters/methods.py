@@ -20,6 +20,16 @@ class Method:
     with_geometric: bool = False
     finished: bool | None = None  # None: as the model is by default
 
+    def __str__(self) -> str:
+        if not self.model:
+            return self.name
+        finish = {None: "", False: "@raw", True: "@finished"}[self.finished]
+        rare, geometric = (
+            "@rare" if self.rare_only else "",
+            "+geometric" if self.with_geometric else "",
+        )
+        return f"{self.model}{finish}{rare}{geometric}"
+
     def generates_for(self, counts: np.ndarray) -> np.ndarray:
         """Which classes its generator serves."""
         return counts < RARE_SHARE * counts.max() if self.rare_only else np.ones(len(counts), bool)

@@ -117,7 +117,14 @@ def long_tail(**options: Any) -> None:
 @main.command()
 @click.argument("dataset")
 @click.option("--method", required=True, help="`defect-lab list` names them.")
-@click.option("--run", help="The trained run, for a method that is a model.")
+@click.option(
+    "--run", help="The trained run, for a method that is a model. `graft` may take one too."
+)
+@click.option(
+    "--format",
+    type=click.Choice(["folders", "yolo", "coco", "masks"]),
+    help="Class folders, or whole photos with their marks. [default: folders]",
+)
 @out("A new folder for train, val, test and manifest.csv.")
 @click.option("--count", type=int, help="Training photos a class. [default: as the largest]")
 @click.option(
@@ -128,7 +135,7 @@ def long_tail(**options: Any) -> None:
 @without
 @seed
 def rebalance(target: tuple[str, ...], **options: Any) -> None:
-    """Top up rare classes and export class folders."""
+    """Top up rare classes and export the dataset."""
     per_class = dict(pair.rpartition("=")[::2] for pair in target)
     targets = take(options, "count", "only", "undersample") | {"per_class": per_class}
     click.echo(

@@ -1,6 +1,7 @@
 """Flips, crops and lighting changes, on a whole batch at once."""
 
 import math
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -9,24 +10,26 @@ from torch import Tensor
 from lab.data.variation_settings import Geometric
 
 
-def vary(
+class _Dice:
+    """Random numbers, one for each image of a batch."""
+
+    def __init__(self, count: int, random: torch.Generator | None, device: torch.device) -> None:
+        self._draw = partial(torch.rand, count, generator=random, device=device)
+
+    def hits(self, on: bool, chance: float = 0.5) -> Tensor:
+        return self._draw() < chance * on
+
+    def up_to(self, limit: float) -> Tensor:
+        return limit * (2 * self._draw() - 1)
+
+
+def warp(
     images: Tensor, settings: Geometric, random: torch.Generator | None = None, reach: float = 1
 ) -> Tensor:
-    """[N, 3, H, W] from 0 to 1. Each operation that is on hits about half of the images.
-
-    `reach` stretches the zoom and the shift.
-    """
+    """The part of `vary` that moves pixels. With the same seed, it moves a mask along with them."""
     count, _, height, width = images.shape
-
-    def hits(on: bool, chance: float = 0.5) -> Tensor:
-        return torch.rand(count, generator=random, device=images.device) < chance * on
-
-    def up_to(limit: float) -> Tensor:
-        return limit * (2 * torch.rand(count, generator=random, device=images.device) - 1)
-
-    def each(values: Tensor) -> Tensor:
-        return values.view(-1, 1, 1, 1)
-
+    dice = _Dice(count, random, images.device)
+    hits, up_to = dice.hits, dice.up_to
     angle = hits(settings.rotation) * up_to(math.radians(15))
     window = 1 - hits(settings.crop) * up_to(0.2).abs()  # the share of each side that is kept
     scale = window * (1 + hits(settings.zoom) * up_to(0.15 * reach))
@@ -41,7 +44,22 @@ def vary(
     grid = F.affine_grid(
         torch.stack(rows, 1).view(-1, 2, 3), list(images.shape), align_corners=False
     )
-    images = F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+    return F.grid_sample(images, grid, padding_mode="reflection", align_corners=False)
+
+
+def vary(
+    images: Tensor, settings: Geometric, random: torch.Generator | None = None, reach: float = 1
+) -> Tensor:
+    """[N, 3, H, W] from 0 to 1. Each operation that is on hits about half of the images.
+
+    `reach` stretches the zoom and the shift.
+    """
+    count, _, height, width = images.shape
+    images, dice = warp(images, settings, random, reach), _Dice(count, random, images.device)
+    hits, up_to = dice.hits, dice.up_to
+
+    def each(values: Tensor) -> Tensor:
+        return values.view(-1, 1, 1, 1)
 
     if settings.blur:
         soft = F.avg_pool2d(images, 3, 1, 1, count_include_pad=False)

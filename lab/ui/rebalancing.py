@@ -1,25 +1,34 @@
 """The Data page's rebalancing: a method and counts, a preview, and the download."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import streamlit as st
 
 from lab.augmenters import AUGMENTERS
-from lab.augmenters.methods import model_methods, parse_method
+from lab.augmenters.methods import Method, model_methods, parse_method
 from lab.augmenters.settings import MAX_A_CLASS, Targets
 from lab.charts.counts import class_counts
 from lab.data.dataset import Dataset
 from lab.data.variation_settings import Geometric
+from lab.generators.runs import Run
 from lab.jobs.queue import OUTPUT
 from lab.storage import fingerprint
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import next_step, text
 from lab.ui.widgets import chart, gallery, geometric_choice
 from lab.workflows.compare_plan import fitting_runs
-from lab.workflows.rebalance import augmenter_for
+from lab.workflows.rebalance import augmenter_for, marking_methods
 from lab.workspace import Workspace
 
 PREVIEWED = 5
+FORMATS = {
+    "folders": "A folder for each class",
+    "yolo": "YOLO: whole photos with boxes",
+    "coco": "COCO: whole photos with boxes and masks",
+    "masks": "Whole photos with mask images",
+}
 
 
 def _training_counts(dataset: Dataset) -> pd.Series:
@@ -63,21 +72,34 @@ def _preview(
     label: int,
 ) -> tuple[list[np.ndarray], list[str]]:
     few = _dataset.sample(19)  # Enough for a look, and quick at any size of dataset.
-    augmenter = augmenter_for(
-        _dataset,
-        method.replace("@rare", ""),
-        run,
-        Geometric.model_validate_json(geometric),
-        _workspace,
-        few,
-    )
+    operations = Geometric.model_validate_json(geometric)
+    for_every_class = str(replace(parse_method(method), rare_only=False))
+    augmenter = augmenter_for(_dataset, for_every_class, run, operations, _workspace, few)
     made = augmenter.make(label, PREVIEWED, np.random.default_rng(0))
     return [np.asarray(photo.load()) for photo in made], augmenter.notes
 
 
-def _varies(method: str) -> bool:
-    """Finishing obeys the switches for flips too."""
-    return bool(parse_method(method).model) or AUGMENTERS[method].varies
+def _method_and_run(runs: list[Run]) -> tuple[Method, str | None]:
+    models = dict.fromkeys(run.record.settings.model for run in runs)
+    names = [*AUGMENTERS.names(), *(name for model in models for name in model_methods(model))]
+    method = parse_method(st.selectbox("Method", names, names.index("geometric")))
+    own = {r.item.id: r.name for r in runs if method.model in ("", r.record.settings.model)}
+    if method.model:
+        return method, st.selectbox("Run", own, format_func=own.__getitem__)
+    st.caption(AUGMENTERS[method.name].summary)
+    if not runs:
+        next_step("train", "Train a generator for more methods")
+    elif AUGMENTERS[method.name].takes_run:
+        return method, st.selectbox(
+            "New shapes from a run", own, None, own.__getitem__, placeholder="Real defects alone"
+        )
+    return method, None
+
+
+def _format(dataset: Dataset, method: Method) -> str:
+    if not (dataset.has_places and method.name in marking_methods()):
+        return "folders"
+    return st.selectbox("Format", FORMATS, format_func=FORMATS.__getitem__)
 
 
 def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
@@ -85,22 +107,13 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
         st.info("No training photo is left. Split the dataset again.")
         return
     runs = fitting_runs(dataset, workspace)
-    models = dict.fromkeys(run.record.settings.model for run in runs)
-    methods = [
-        *AUGMENTERS.names(),
-        *(method for model in models for method in model_methods(model)),
-    ]
     left, right = st.columns([2, 3], gap="medium")
     with left:
-        method, run = st.selectbox("Method", methods, methods.index("geometric")), None
-        if method in AUGMENTERS.names():
-            st.caption(AUGMENTERS[method].summary)
-        else:
-            own = {r.item.id: r for r in runs if method in model_methods(r.record.settings.model)}
-            run = st.selectbox("Run", own, format_func=lambda chosen: own[chosen].name)
-        if not runs:
-            next_step("train", "Train a generator for more methods")
-        geometric = geometric_choice("rebalance-operations") if _varies(method) else Geometric()
+        parsed, run = _method_and_run(runs)
+        method, format = parsed.name, _format(dataset, parsed)
+        # Finishing obeys the switches for flips too.
+        has_operations = parsed.model or AUGMENTERS[method].uses_geometric
+        geometric = geometric_choice("rebalance-operations") if has_operations else Geometric()
         targets = _targets(dataset)
         if st.button(
             "Build the rebalanced set", f"build-{dataset.id}-{method}-{run}", type="primary"
@@ -112,6 +125,7 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
                 f"Rebalance {dataset.name} by {method}",
                 "rebalance",
                 dataset=dataset.id,
+                format=format,
                 out=OUTPUT,
                 **options,
             )
@@ -119,9 +133,7 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
         show_jobs(workspace, dataset.item, "rebalance", dataset.revision)
         real = _training_counts(dataset)
         wanted = targets.resolve(dataset.training_classes, real.to_numpy())
-        after = np.where(
-            parse_method(method).tops_up(real.to_numpy()), wanted, real.clip(upper=wanted)
-        )
+        after = np.where(parsed.tops_up(real.to_numpy()), wanted, real.clip(upper=wanted))
         kept = real.clip(upper=after)
         chart(class_counts(pd.DataFrame({"real": kept, "added": after - kept})), "after")
         label = dataset.training_classes.index(

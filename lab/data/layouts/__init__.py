@@ -19,7 +19,7 @@ from lab.data.layouts.folders import (
 )
 from lab.data.layouts.label_files import TITLES, merged, read_label_files
 from lab.data.layouts.leftovers import account_for_rest
-from lab.data.layouts.listing import NO_DEFECT, UNNAMED, Entry, Listing
+from lab.data.layouts.listing import NO_DEFECT, SYNTHETIC, UNNAMED, Entry, Listing
 from lab.data.layouts.masking import from_masks_alone, with_masks
 from lab.data.layouts.masks import Mask, find_masks
 from lab.data.layouts.names import NameFiles
@@ -88,6 +88,7 @@ class _Reader:
                 specimen=specimens.get(entry.name, ""),
             )
             for entry in self._named(entries)
+            if listing.set_aside.get(str(entry.name)) != SYNTHETIC
         ]
         account_for_rest(self.contents, self.name_files, self._overruling_choice())
         self._finish()

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 # Labels that no file can hold. A reader gives them where its format has no name to give.
 NO_DEFECT, UNNAMED = "\0good", "\0unnamed"
+SYNTHETIC = "synthetic, says the manifest"  # why a photo of the lab's own export is set aside
 Frame = tuple[float, float]  # the width and height that a place is measured in
 FRACTIONS: Frame = (1, 1)
 SPLIT_NAMES = {

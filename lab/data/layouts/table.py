@@ -21,6 +21,7 @@ from lab.data.layouts.contents import Contents, frame_of
 from lab.data.layouts.listing import (
     FRACTIONS,
     NO_DEFECT,
+    SYNTHETIC,
     UNNAMED,
     Entry,
     split_in_name,
@@ -130,10 +131,15 @@ class _Table:
                 continue
             listed.add(photo)
             if self.roles.is_ours and self.cell(row, "origin") not in ("", "real"):
-                contents.listing.set_aside[str(photo)] = "synthetic, says the manifest"
+                contents.listing.set_aside[str(photo)] = SYNTHETIC
                 continue
             specimen = self.cell(row, "specimen")
             bare = Entry(photo, "", split=self._split(row), specimen=specimen, told_by=self.name)
+            if self.roles.is_ours and "marks" in self.sheet.header:  # Other files hold them.
+                if row[self.sheet.header.index("marks")] == "0":
+                    contents.listing.good = unguarded(self.cell(row, "label"))
+                yield bare
+                continue
             with contents.skipping(f"{self.name}, row {number} ({photo.name})"):
                 yield from self._marks(row, bare)
         if "runs" in self.roles.single:  # Such a table leaves out the photos with no defect.
