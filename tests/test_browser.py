@@ -8,11 +8,14 @@ import venv
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
+from zipfile import ZipFile
 
+import numpy as np
 import psutil
 import pytest
 from browser import choose, first_slider, new_page, samples, settled
 from helpers import ROOT, serving
+from PIL import Image
 from playwright.sync_api import expect
 
 import lab
@@ -196,3 +199,29 @@ def test_installed_outside_the_checkout(browser, source, tmp_path, origin):
             url for url in requests if url.startswith("http") and not url.startswith(address)
         ] == []
         page.context.close()
+
+
+def test_a_click_grafts_a_defect_onto_an_uploaded_photo(browser, tmp_path):
+    Image.new("RGB", (1200, 800), (60, 110, 190)).save(tmp_path / "hull.png")
+    with serving() as (address, _):
+        page = new_page(browser, f"{address}/generate?tool=On+your+photo&class=Delamination")
+        photo = page.get_by_alt_text("Your photo")
+        before = photo.get_attribute("src")
+        page.get_by_role("button", name="Upload").click()
+        page.get_by_test_id("stPopoverBody").locator("input[type=file]").set_input_files(
+            tmp_path / "hull.png"
+        )
+        expect(photo).not_to_have_attribute("src", before)
+        page.keyboard.press("Escape")
+        frame = settled(page) and photo.bounding_box()
+        photo.click(position={"x": 0.25 * frame["width"], "y": 0.5 * frame["height"]})
+        expect(page).to_have_url(re.compile(r"x=0\.2[45]"))
+        with page.expect_download() as download:
+            settled(page).get_by_role("button", name="Save photo and mask").click()
+        with ZipFile(download.value.path()) as archive:
+            image, mask = (
+                np.asarray(Image.open(archive.open(name))) for name in archive.namelist()
+            )
+    assert image.shape == (800, 1200, 3) and (image[:, 700:] == (60, 110, 190)).all()
+    assert np.argwhere(mask).mean(0) == pytest.approx((400, 300), abs=60)
+    assert np.median(image[mask > 0, 2]) < 130

@@ -13,7 +13,16 @@ TABS = {
     "train": ("", [""]),
     "generate": (
         "tool",
-        ["Steer", "Finished", "Morph", "From a photo", "Defect and surface", "Quality", "Download"],
+        [
+            "Steer",
+            "Finished",
+            "On your photo",
+            "Morph",
+            "From a photo",
+            "Defect and surface",
+            "Quality",
+            "Download",
+        ],
     ),
     "compare": ("view", ["Scores", "Confusion", "By class", "Learning", "Map", "Keep"]),
     "classify": ("part", ["New photos", "Model card", "Mistakes", "Export"]),

@@ -117,5 +117,7 @@ def go_first_to(page: str, reason: str) -> NoReturn:
     st.stop()
 
 
-def next_step(page: str, label: str) -> None:
-    st.page_link(f"pages/{page}.py", label=label, icon=":material/arrow_forward:")
+def next_step(page: str, label: str, **view: str) -> None:
+    st.page_link(
+        f"pages/{page}.py", label=label, icon=":material/arrow_forward:", query_params=view or None
+    )

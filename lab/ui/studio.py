@@ -1,6 +1,7 @@
 """The Generate page's tools."""
 
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -34,8 +35,8 @@ FINISHED_SIDE = 384
 MAX_SEED = 999_999
 
 
-def class_and_seed(run: Run) -> tuple[int, int]:
-    label, seed = _class(run, "Class", "class", 0), _seed("Seed", "seed", 0)
+def class_and_seed(classes: Sequence[str]) -> tuple[int, int]:
+    label, seed = _class(classes, "Class", "class", 0), _seed("Seed", "seed", 0)
     st.button(
         "Shuffle",
         "shuffle",
@@ -45,11 +46,11 @@ def class_and_seed(run: Run) -> tuple[int, int]:
     return label, seed
 
 
-def _class(run: Run, title: str, name: str, default: int) -> int:
-    if (chosen := address.choice(title, name, run.record.classes, default)) is None:
-        st.warning(f"This run has no class named {text(address.get(name))}. Choose another.")
+def _class(classes: Sequence[str], title: str, name: str, default: int) -> int:
+    if (chosen := address.choice(title, name, classes, default)) is None:
+        st.warning(f"There is no class named {text(address.get(name))}. Choose another.")
         st.stop()
-    return run.record.classes.index(chosen)
+    return classes.index(chosen)
 
 
 def _seed(title: str, name: str, default: int) -> int:
@@ -139,7 +140,7 @@ def finished_samples(studio: Studio, label: int, seed: int) -> None:
 def morphing(studio: Studio, label: int, seed: int) -> None:
     with st.container(horizontal=True):
         following = (label + 1) % len(studio.run.record.classes)
-        other = _class(studio.run, "To class", "to_class", following)
+        other = _class(studio.run.record.classes, "To class", "to_class", following)
         other_seed = _seed("To seed", "to_seed", 1)
     frames = studio.morph((label, seed), (other, other_seed))
     strip, gif = montage([frames[np.linspace(0, len(frames) - 1, 8).astype(int)]]), as_gif(frames)
