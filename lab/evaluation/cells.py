@@ -10,7 +10,7 @@ from lab.storage import Record
 
 DECIDING_CODE = (
     *("augmenters/*", "classifiers/*", "data/*", "features/*", "generators/*", "training/*"),
-    *("finishing/*", "workflows/compare*", "device"),
+    *("finishing/*", "grafting/*", "locating/*", "workflows/compare*", "device"),
 )
 DECIDING_LIBRARIES = ("torch", "timm", "scikit-learn", "imbalanced-learn", "numpy", "pillow")
 
