@@ -223,7 +223,7 @@ def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
 )
 def test_experiments(paint, tmp_path, monkeypatch, name, rows):
     monkeypatch.setattr("lab.workflows.experiments.BACKBONES", ("mobilenet-v2",))
-    monkeypatch.setattr("lab.workflows.sample.JUDGED_A_CLASS", 4)
+    monkeypatch.setattr("lab.workflows.quality.JUDGED_A_CLASS", 4)
     lab.run_experiment(name, "paint", tmp_path / "out", steps=2, size=32)
     assert len(read_csv(tmp_path / "out/results.csv")) == rows
     assert (

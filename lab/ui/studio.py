@@ -25,7 +25,9 @@ from lab.ui.session import friendly, text
 from lab.ui.uploads import reset_source, source_round, staged_file, upload_limit
 from lab.ui.widgets import gallery, picture
 from lab.wording import counted
-from lab.workflows.sample import MAX_SIZE, Quality, dataset_of, tagged_png
+from lab.workflows.quality import Quality
+from lab.workflows.run_photos import dataset_of
+from lab.workflows.sample import MAX_SIZE, tagged_png
 from lab.workflows.share_run import check_shareable, run_file
 from lab.workflows.studio import THUMBNAIL, Easel, Slider, Studio, as_gif
 from lab.workspace import Workspace

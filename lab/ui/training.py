@@ -17,7 +17,7 @@ from lab.ui.current import results_in
 from lab.ui.jobs import start_job, weights_notice
 from lab.ui.session import friendly, text
 from lab.ui.widgets import budget_choice, chart, picture
-from lab.workflows.sample import dataset_of
+from lab.workflows.run_photos import dataset_of
 from lab.workspace import Workspace
 
 LOSS_WEIGHTS = {

@@ -25,7 +25,7 @@ from lab.storage import fingerprint, write_bytes
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare import compare
 from lab.workflows.maps import map_comparison
-from lab.workflows.sample import validation_kid
+from lab.workflows.quality import validation_kid
 from lab.workflows.train import train
 from lab.workspace import DEFAULT, Workspace
 

@@ -25,7 +25,7 @@ from lab.generators.steering import SLIDERS, Steering
 from lab.generators.traits import holds, traits_of
 from lab.items import Item
 from lab.threads import on_lasting_thread
-from lab.workflows.sample import dataset_of, training_photos
+from lab.workflows.run_photos import dataset_of, training_photos
 from lab.workspace import Workspace
 
 MORPH_FRAMES = 16
