@@ -15,7 +15,9 @@ workspace = start_page(
 
 dataset = dataset_bar(workspace, "run")
 with st.container(horizontal=True, vertical_alignment="bottom"):
-    item = pick_result("run", workspace, "There is no generator here yet. Train one first.")
+    item = pick_result(
+        "run", workspace, "There is no generator here yet. Train one to sample whole images."
+    )
     if item:
         run = open_run(item.id, workspace)
         label, seed = tools.class_and_seed(run.record.classes)

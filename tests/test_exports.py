@@ -127,3 +127,22 @@ def test_what_cannot_be_marked_is_refused_or_left_out(paint, tmp_path, workspace
     notes = lab.rebalance("paint", "none", tmp_path / "out", format="yolo")
     assert len(read_csv(tmp_path / "out/manifest.csv")) == 1
     assert f"no mark: {len(open_dataset('paint', workspace).table) - 1} photos" in " ".join(notes)
+
+
+def test_a_crop_never_loses_a_defect_in_a_corner(tmp_path):
+    mask = np.zeros((100, 200), np.uint8)
+    mask[:8, :8] = 255
+    write(tmp_path / "in", {"chip/a.png": None, "chip/a_mask.png": mask, "good/b.png": None})
+    lab.import_dataset(tmp_path / "in", "set", split="100/0/0")
+    targets = lab.Targets(per_class={"chip": 40})
+    lab.rebalance("set", "geometric", tmp_path / "out", format="yolo", targets=targets)
+    rows = [row for row in read_csv(tmp_path / "out/manifest.csv") if row["label"] == "chip"]
+    assert len(rows) == 40 and "0" not in {row["marks"] for row in rows}
+
+
+def test_a_mask_that_one_class_fills_comes_back(tmp_path):
+    files = {f"images/{name}.png": None for name in "ab"}
+    files |= {"labels/a.txt": "0 0.5 0.5 0.2 0.2", "labels/b.txt": "1 0.5 0.5 1 1"}
+    lab.import_dataset(write(tmp_path / "in", files | {"classes.txt": "pit\ntint"}), "set")
+    lab.rebalance("set", "none", tmp_path / "out", format="masks")
+    assert lab.import_dataset(tmp_path / "out", "back").classes == ("pit", "tint")

@@ -129,6 +129,21 @@ def test_a_graft_that_cannot_be_seen_is_drawn_again_or_marked():
     assert grafts(cutout, [black])[0].photo().flaw == "faint"
 
 
+def test_a_decoy_brings_no_joint_onto_plain_surface():
+    ImageDraw.Draw(brick := surface(1)).line((0, 80, SIDE, 80), "black", 3)
+    good, random = [as_photo(brick), as_photo(surface(2))], np.random.default_rng(0)
+    for _ in range(6):
+        decoy = Grafter(lab.Geometric()).decoy(spotted(surface(0)), good, random)
+        assert np.abs(np.asarray(decoy.photo().load(), float) - decoy.host.load()).max() < 40
+
+
+def test_a_small_dark_mark_gets_no_bright_ring():
+    ImageDraw.Draw(image := surface(0, grain=0)).rectangle((80, 80, 82, 82), "black")
+    cutout = cut_out(as_photo(image), image, Region(0, (80, 80, 83, 83)))
+    made = blend(surface(1, grain=0), cutout, Pose((0.5, 0.5), (0.6, 0.6), angle=10), False)
+    assert np.min(made.pixels) < 20 and np.max(made.pixels) <= 122
+
+
 def test_a_classifier_cannot_learn_the_seam():
     """It can when the same patch is pasted plainly, so it is able to see one."""
     good = [as_photo(Image.fromarray(render(GOOD, n, 3))) for n in range(120)]

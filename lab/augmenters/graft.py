@@ -95,12 +95,13 @@ class Grafting(Augmenter, name=METHOD):
             pools.append(generated)
         # A crop shows the graft alone, and marks name every class of a whole photo.
         may_mix = bool(self._crop_of) or any(photo.marks for photo in self.training.photos)
-        hosts, material, made = hosts_for(label, self.whole, may_mix), is_material(real), []
+        hosts = {mixed: hosts_for(label, self.whole, mixed) for mixed in (False, True)}
+        material, made = is_material(real), []
         for number in progress.track(range(count), count, "Grafting"):
-            turn, pool = number // len(pools), pools[number % len(pools)]
-            made.append(
-                self._photo(self.grafter.graft(pool[turn % len(pool)], material, hosts, random))
-            )
+            pool = pools[number % len(pools)]
+            cutout = pool[number // len(pools) % len(pool)]
+            near = hosts[may_mix and not cutout.site.is_large]
+            made.append(self._photo(self.grafter.graft(cutout, material, near, random)))
         if faint := sum(photo.flaw == FAINT for photo in made):
             self._note(
                 f"Hard to see, and marked as faint: {counted(faint, 'graft')} of "

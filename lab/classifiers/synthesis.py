@@ -54,7 +54,7 @@ def grafted_scenes(photos: PhotoSet, scenes: Sequence[Scene], seed: int) -> list
             source = scene_of[cutout.photo]
             random = np.random.default_rng([seed, int(source.key[:8], 16), number])
             near = photos.holding(photo for photo in known if scene_of[photo].fold == source.fold)
-            hosts = hosts_for(label, near, may_mix=True)
+            hosts = hosts_for(label, near, may_mix=not cutout.site.is_large) or [cutout.photo]
             made.append(grafter.graft(cutout, is_material(cutouts), hosts, random))
             if number % GRAFTS_A_DECOY == 0 and hosts[0].label == photos.good_label:
                 made.append(grafter.decoy(cutout, hosts, random))

@@ -45,6 +45,8 @@ split = click.option(
 
 def describe(dataset: Any, with_intake: bool = True) -> None:
     from lab.data.audit import audit
+    from lab.data.layouts.listing import SYNTHETIC
+    from lab.wording import counted
 
     click.echo(f"{dataset.name}: {dataset.record.layout}")
     click.echo(dataset.counts.rename_axis(index=None, columns=None).to_string())
@@ -57,7 +59,10 @@ def describe(dataset: Any, with_intake: bool = True) -> None:
     if not with_intake:
         return
     click.echo(str(dataset.record.intake))
-    aside = list(dataset.record.intake.set_aside.items())
+    set_aside = dataset.record.intake.set_aside
+    aside = [(name, reason) for name, reason in set_aside.items() if reason != SYNTHETIC]
+    if synthetic := len(set_aside) - len(aside):
+        click.echo(f"Set aside {counted(synthetic, 'photo')}: {SYNTHETIC}")
     for name, reason in aside[:20]:
         click.echo(f"Set aside {name}: {reason}")
     if len(aside) > 20:

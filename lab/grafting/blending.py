@@ -60,7 +60,8 @@ class Placement:
         matrix = zoom[:, None] * self._unturn
         shift = matrix @ (self.box[:2] - self._centre) + np.divide(image.size, 2)
         terms = np.column_stack([matrix, shift]).ravel().tolist()
-        return image.transform(size, Image.Transform.AFFINE, terms, Image.Resampling.BICUBIC)
+        # Its bicubic filter would ring a dark mark with white.
+        return image.transform(size, Image.Transform.AFFINE, terms, Image.Resampling.BILINEAR)
 
     def mask(self, cutout: Cutout) -> np.ndarray:
         """bool, of `box`. A thin mark that shrinks is still marked."""
@@ -95,9 +96,13 @@ def blend(host: Image.Image, cutout: Cutout, pose: Pose, is_material: bool) -> B
     paint, grey = lifted_from.mean((1, 2)), brought.mean(0, keepdim=True)
     brought = torch.lerp(grey, brought, (paint.min() - paint.max()).exp())
     detail, grain = _matched(own, brought, is_sound, share, pose.strength)
-    after = from_log(under + detail)
+    old_paint, new_paint = from_log(lifted_from), from_log(under)
+    # A highlight adds light. As a factor, one from dark paint would burn out a bright one.
+    brightest = (
+        torch.maximum(before, new_paint) + pose.strength * (source - old_paint).amax(0).relu()
+    )
+    after = torch.minimum(from_log(under + detail), brightest)
     if is_material:
-        old_paint, new_paint = from_log(lifted_from), from_log(under)
         opacity = _opacity(source - old_paint, mask)
         # Where the source's own paint shows through, the host's takes its place.
         material = from_log(to_log(source) + grain) + (1 - opacity) * (new_paint - old_paint)
@@ -105,8 +110,7 @@ def blend(host: Image.Image, cutout: Cutout, pose: Pose, is_material: bool) -> B
         after = torch.lerp(after, covered, (2 * opacity).clamp_max(1))
     after = after.clamp_(0, 255).round_()
     pixels = Image.fromarray(after.byte().permute(1, 2, 0).numpy())
-    smooth = from_log(under)
-    visibility = _visibility(before - smooth, after - smooth, mask)
+    visibility = _visibility(before - new_paint, after - new_paint, mask)
     burnt = ((after.amin(0) == 255) & (source.amin(0) < 250) & mask).sum() / (mask.sum() + 1)
     return Blend(placement.box, pixels, 0 if burnt > MOST_BURNT else visibility)
 

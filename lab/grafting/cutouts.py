@@ -58,7 +58,8 @@ def cut_out(photo: Photo, image: Image.Image, region: Region, is_rough: bool = F
 
     logs = to_log(as_tensor(pixels))
     surface = surface_of(logs, torch.from_numpy(~mask)[None].float())
-    if is_rough or region.mask is None or region.mask.all():
+    has_surface = region.area < 0.9 * image.width * image.height
+    if has_surface and (is_rough or region.mask is None or region.mask.all()):
         mask = _trimmed(mask, logs - surface, halo)
     inside = torch.from_numpy(mask)[None]
     outside = ndimage.distance_transform_edt(~mask) / halo

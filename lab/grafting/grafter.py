@@ -112,7 +112,15 @@ class Grafter:
         return replace(max(tried, key=tried.__getitem__), is_faint=True)
 
     def decoy(self, shape: Cutout, good: Sequence[Photo], random: np.random.Generator) -> Graft:
-        """Good surface on a good photo, so that a seam alone says nothing of the class."""
-        cutout = decoy(shape, good[int(random.integers(len(good)))])
-        host, pose = self._posed(cutout, good, random)
-        return Graft(host, cutout, pose._replace(strength=1), is_material=False)
+        """Good surface on a good photo, so that a seam alone says nothing of the class.
+
+        One that can be seen, such as a brick joint on plaster, would pass for a defect. So it is
+        drawn again, and in the end the host lends its own surface.
+        """
+        for _ in range(TRIES):
+            cutout = decoy(shape, good[int(random.integers(len(good)))])
+            host, pose = self._posed(cutout, good, random)
+            graft = Graft(host, cutout, pose._replace(strength=1), is_material=False)
+            if 0 < graft.blended(host.load()).visibility < 1:
+                return graft
+        return Graft(host, decoy(shape, host), shape.site.pose, is_material=False)

@@ -36,6 +36,16 @@ class Site:
     aspect: float  # its photo's width over its height
     layout: Tensor  # its photo's, as if the defect were not there
 
+    @property
+    def pose(self) -> Pose:
+        """Just where it lay."""
+        return Pose(tuple(self.window.mean(0)), tuple(self.window[1] - self.window[0]))
+
+    @property
+    def is_large(self) -> bool:
+        """It would cover a host's own defects."""
+        return bool(np.prod(self.window[1] - self.window[0]) > 0.5)
+
     def window_on(self, size: tuple[int, int]) -> PixelBox:
         return whole_pixels(tuple((self.window * size).ravel()))
 

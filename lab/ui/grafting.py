@@ -70,12 +70,12 @@ def _placing(grafter: HandGrafter, label: int, seed: int, workspace: Workspace) 
             pointer = st.components.v2.component("pointer", html=HTML, js=JS)
             place = list(map(float, graft.pose.centre))
             pointer(key="pointer", data=data | {"place": place}, on_place_change=_clicked)
-            st.caption("Click to move the defect. Shuffle takes another.")
         with side:
+            st.caption("Click the photo to move the defect.")
             picture(mask, "Its mask")
             picture(graft.cutout.pixels, "Lifted from")
         with controls:
-            _buttons(graft, grafter.dataset)
+            _buttons(graft, grafter.dataset, seed)
 
 
 def _clicked() -> None:
@@ -100,8 +100,11 @@ def _host(grafter: HandGrafter, label: int, workspace: Workspace) -> Photo:
     return hosts[choice.selectbox("Photo", hosts, format_func=names.__getitem__, **tie)]
 
 
-def _buttons(graft: Graft, dataset: Dataset) -> None:
+def _buttons(graft: Graft, dataset: Dataset, seed: int) -> None:
     with st.container(horizontal=True):
+        if st.button("Next defect", "shuffle-graft"):
+            address.put(seed=seed + 1)
+            st.rerun()
         st.button(
             "Reset",
             "graft-reset",

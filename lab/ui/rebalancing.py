@@ -129,8 +129,8 @@ def show_rebalancing(dataset: Dataset, workspace: Workspace) -> None:
                 out=OUTPUT,
                 **options,
             )
-    with right:
         show_jobs(workspace, dataset.item, "rebalance", dataset.revision)
+    with right:
         real = _training_counts(dataset)
         wanted = targets.resolve(dataset.training_classes, real.to_numpy())
         after = np.where(parsed.tops_up(real.to_numpy()), wanted, real.clip(upper=wanted))

@@ -131,7 +131,7 @@ def _tones(path: Path) -> tuple[frozenset[int], bool] | None:
     if len(tones) <= 1 or (
         len(tones) <= MAX_TONES and 4 * len(tones) < len(lit) and _is_in_patches(values)
     ):
-        has_background = len(lit) < values.size or tones[0] in (1, 255)
+        has_background = len(lit) < values.size or tones[0] <= MAX_TONES or tones[0] == 255
         return (frozenset(tones.tolist()), False) if has_background else None
     # Resizing or JPEG leaves tones between black and white, but only along the edges.
     top = tones[-1]
