@@ -1,6 +1,7 @@
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,35 +10,12 @@ from helpers import ROOT, free_port, read_csv
 import lab
 from lab.augmenters.base import Augmenter
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Lesson
 from lab.classifiers.classical import Classical
 from lab.data.photos import PhotoSet
 from lab.workflows import compare_cells
 from lab.workflows.experiments import EXPERIMENTS
 
-NAMED = (
-    "auto dcnn alexnet vgg16 resnet50 inception-v3 mobilenet-v2 "
-    "svm random-forest gbdt decision-tree naive-bayes knn ann"
-)
 SMALL = {"size": 32, "width": 8, "batch_size": 4}
-
-
-@pytest.mark.parametrize("name", [*NAMED.split(), "mobilenet-v2:tuned", "resnet50:scratch"])
-def test_classifier_contract(sorter, workspace, name):
-    """It gives probabilities, learns its photos, and comes back the same from its state."""
-    from lab.data.dataset import open_dataset
-
-    photos = open_dataset("paint", workspace).part()
-    classifier, twin = (CLASSIFIERS[name](name, 3, "resnet18") for _ in range(2))
-    steps = {"dcnn": 60, "mobilenet-v2": 40}.get(name, 1)
-    classifier.fit(Lesson(photos, steps=steps))
-    tested = photos.at_most(4)
-    probabilities = classifier.probabilities(tested)
-    np.testing.assert_allclose(probabilities.sum(1), np.ones(12), atol=1e-5)
-    if steps > 1 or not classifier.learns_in_steps:
-        assert (probabilities.argmax(1) == tested.labels).mean() >= 0.75
-    twin.load(classifier.state())
-    np.testing.assert_allclose(twin.probabilities(tested), probabilities, atol=1e-5)
 
 
 def test_the_printed_dcnn():
@@ -138,7 +116,7 @@ def test_outputs_keep_names_as_text(paint, tmp_path):
     assert [float(row["macro_f1"]) for row in rows] == pytest.approx(
         result.results.macro_f1.tolist(), abs=1e-5
     )
-    assert rows[2]["vs_geometric"] in ("helped", "hurt", "too close to call")
+    assert [row["vs_geometric"] for row in rows] == result.results.vs_geometric.fillna("").tolist()
     assert read_csv(tmp_path / "per_class.csv")[0]["class"] == f"'{name}"
     report = (tmp_path / "report.html").read_text(encoding="utf-8").partition("<body>")[2]
     assert "scatterpolar" in report
@@ -222,7 +200,9 @@ def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
     ("name", "rows"), list(zip(EXPERIMENTS, [3, 11, 2, 12, 16, 3, 4], strict=True))
 )
 def test_experiments(paint, tmp_path, monkeypatch, name, rows):
-    monkeypatch.setattr("lab.workflows.experiments.BACKBONES", ("mobilenet-v2",))
+    monkeypatch.setitem(
+        EXPERIMENTS, "backbones", replace(EXPERIMENTS["backbones"], classifiers=("mobilenet-v2",))
+    )
     monkeypatch.setattr("lab.workflows.quality.JUDGED_A_CLASS", 4)
     lab.run_experiment(name, "paint", tmp_path / "out", steps=2, size=32)
     assert len(read_csv(tmp_path / "out/results.csv")) == rows

@@ -11,6 +11,8 @@ from lab.data.photos import Photo, PhotoSet
 from lab.evaluation.cells import Cell
 from lab.evaluation.comparison import Comparison
 from lab.evaluation.selection import macro_f1, select
+from lab.generators import GENERATORS
+from lab.generators.runs import Run
 from lab.workflows import compare_cells
 
 QUICK = {"augmenters": ["none"], "classifiers": ["knn"], "maps": False}
@@ -90,3 +92,33 @@ def test_a_kept_cell_is_judged_on_test_photos_alone(paint):
     kept = lab.save_cell(compared.name, "none", "knn", "kept")
     assert kept.record.files == paint.table.file[paint.table.split == "test"].tolist()
     assert f"{compared.results.test_macro_f1[0]:.3f}" in compared.recommendation()
+
+
+def test_each_verdict_follows_the_difference(paint):
+    arms = {"none": 0.5, "oversample": 1, "smote": 0, "geometric": 0.5}  # shares of right answers
+    compared = lab.compare("paint", **QUICK | {"augmenters": list(arms)})
+    for slot in compared.record.slots:
+        is_wrong = np.arange(len(compared.truth)) % 2 >= 2 * arms[slot.augmenter]
+        Cell(probabilities=np.eye(3)[(compared.truth + is_wrong) % 3].tolist()).write(
+            compared.cell_file(slot)
+        )
+    verdicts = Comparison(compared.folder).results.vs_none.tolist()
+    assert verdicts[1:] == ["helped", "hurt", "too close to call"]
+
+
+def test_an_untrained_generator_gets_no_verdict_and_is_never_the_best(paint):
+    options = QUICK | {"augmenters": ["none", "acgan"], "generator": {"size": 32, "width": 8}}
+    compared = lab.compare("paint", **options, steps=3)
+    assert compared.results.vs_none[1] == "not trained enough"
+    assert compared.selection.best[0] == "none"
+    assert (
+        "It had 3 steps" in compared.caveats()[0] and "needs about 3,000" in compared.caveats()[0]
+    )
+
+
+def test_by_default_a_generator_gets_the_steps_that_it_needs(paint, monkeypatch):
+    monkeypatch.setattr(GENERATORS["gan"], "steps_to_learn", 2)
+    options = QUICK | {"augmenters": ["none", "gan@raw"], "generator": {"size": 32, "width": 8}}
+    compared = lab.compare("paint", **options)
+    assert Run(compared.folder / "generators/gan-0").record.steps == 2 * len(paint.classes)
+    assert not compared.untrained

@@ -19,6 +19,7 @@ class Cell(Record):
     probabilities: list[list[float]] = []
     curve: list[dict[str, float]] = []
     notes: list[str] = []
+    untrained: str = ""  # why its generator deserves no verdict
     seconds: float = 0
     error: str = ""
 

@@ -19,6 +19,7 @@ from lab.storage import Record, Settings
 
 BASELINES = ("none", "geometric")
 FEW_SPECIMENS = 5
+UNTRAINED = "not trained enough"
 END_OF_JPEG = b"\xff\xd9"
 Arm = tuple[str, str]  # augmenter, classifier
 
@@ -125,6 +126,12 @@ class Comparison:
         return {(s.augmenter, s.classifier): cell.error for s, cell in cells if cell and cell.error}
 
     @cached_property
+    def untrained(self) -> dict[str, str]:
+        """For each augmenter whose generator had not learned, why it gets no verdict."""
+        cells = ((slot, self.cells[slot.key]) for slot in self.record.slots if self.is_done(slot))
+        return {slot.augmenter: cell.untrained for slot, cell in cells if cell.untrained}
+
+    @cached_property
     def notes(self) -> list[str]:
         """Fallbacks and dropped samples, from the first training of each augmenter."""
         first = {slot.augmenter: slot for slot in reversed(self.record.slots) if self.is_done(slot)}
@@ -165,7 +172,9 @@ class Comparison:
             for baseline in BASELINES:
                 if (other := (baseline, arm[1])) in resampled and other != arm:
                     differences = over_repeats(values - resampled[other])
-                    row[f"vs_{baseline}"] = verdict(differences)
+                    row[f"vs_{baseline}"] = (
+                        UNTRAINED if arm[0] in self.untrained else verdict(differences)
+                    )
                     row[f"gain_{baseline}"] = scores[arm]["macro_f1"] - scores[other]["macro_f1"]
                     row[f"gain_{baseline}_low"], row[f"gain_{baseline}_high"] = interval(
                         differences
@@ -187,7 +196,10 @@ class Comparison:
     @cached_property
     def selection(self) -> Selection[Arm]:
         is_validation = np.array(self.record.parts) == "val" if self.has_validation else None
-        return select(self.probabilities, self.truth, np.array(self.record.groups), is_validation)
+        judged = {arm: p for arm, p in self.probabilities.items() if arm[0] not in self.untrained}
+        return select(
+            judged or self.probabilities, self.truth, np.array(self.record.groups), is_validation
+        )
 
     def selection_caveat(self) -> str:
         if len(self.probabilities) < 2 or np.isnan(self.selection.macro_f1):
@@ -246,6 +258,9 @@ class Comparison:
         against = {"none": "doing nothing", "geometric": "oversampling with flips and crops"}
         lines = []
         for augmenter, rows in self.results.groupby("augmenter", sort=False):
+            if augmenter in self.untrained:
+                lines.append(f"{augmenter}: {UNTRAINED}.")
+                continue
             for baseline in (b for b in BASELINES if f"vs_{b}" in rows and augmenter != "none"):
                 outcomes = [
                     f"{outcome} with "
@@ -260,7 +275,7 @@ class Comparison:
         return lines
 
     def caveats(self) -> list[str]:
-        lines = list(self.record.left_out)
+        lines = [*self.record.left_out, *dict.fromkeys(self.untrained.values())]
         if self.thin_classes:
             lines.append(
                 f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): "

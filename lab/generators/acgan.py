@@ -14,6 +14,7 @@ from lab.training.learner import Clock, Losses
 
 class Acgan(PaperFamily, name="acgan"):
     summary = "Baseline: one GAN told the class."
+    steps_to_learn = 3000
 
     def __init__(self, settings: GeneratorSettings, classes: int) -> None:
         super().__init__(settings, classes)

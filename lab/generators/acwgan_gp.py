@@ -21,6 +21,7 @@ class Wasserstein(PaperFamily):
     """Trains `generator`; `decoder`, which draws the samples, follows it."""
 
     residual = True
+    steps_to_learn, step_seconds = 3000, 0.045
     decoder: Decoder
 
     def add_adversaries(self, engine: Engine) -> None:

@@ -32,6 +32,8 @@ class Generator(Learner):
     style_size: ClassVar[int] = 0  # If the last values of a code set the surface alone, how many.
     # Width and batch size on a CPU, a GPU and a large GPU.
     presets: ClassVar[tuple[tuple[int, int], ...]] = ((16, 16), (64, 64), (128, 64))
+    steps_to_learn: ClassVar[int] = 1000  # by which its samples show their class, if they ever will
+    step_seconds: ClassVar[float] = 0.02  # at 64 px on two recent CPU cores
     code_size: int
     pixel_mean: Tensor
     pixel_std: Tensor
@@ -60,6 +62,10 @@ class Generator(Learner):
         width, batch_size = (128, 64) if paper else cls.presets[tier]
         chosen = {"width": width, "batch_size": batch_size, "critic_steps": 5 if paper else 1}
         return GeneratorSettings(**chosen | settings.model_dump(exclude_none=True))  # type: ignore[arg-type]
+
+    @classmethod
+    def steps_needed(cls, classes: int) -> int:
+        return cls.steps_to_learn
 
     def add_training_parts(self, engine: Engine, data: DeviceData) -> None:
         raise NotImplementedError

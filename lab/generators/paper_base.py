@@ -54,9 +54,15 @@ def evaluating(module: nn.Module) -> Iterator[None]:
 
 
 class OneModelAClass(PaperFamily):
+    steps_to_learn = 600  # for each class
+
     def __init__(self, settings: GeneratorSettings, classes: int) -> None:
         super().__init__(settings, classes)
         self.decoders = nn.ModuleList(self.new_decoder(0) for _ in range(classes))
+
+    @classmethod
+    def steps_needed(cls, classes: int) -> int:
+        return classes * cls.steps_to_learn
 
     def before_step(self, data: DeviceData, clock: Clock) -> int:
         """The classes take steps in turn."""

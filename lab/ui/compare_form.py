@@ -14,6 +14,7 @@ from lab.jobs.queue import OUTPUT
 from lab.storage import fingerprint
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.widgets import budget_choice, geometric_choice
+from lab.wording import duration
 from lab.workflows.compare_plan import (
     CHEAP_AUGMENTERS,
     estimate_seconds,
@@ -88,10 +89,7 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
             type="primary",
             icon=":material/play_arrow:",
         )
-        wait = (
-            f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{round(seconds, -1):.0f} seconds"
-        )
-        st.caption(f"About {wait} on two cores. Finished cells are reused.")
+        st.caption(f"About {duration(seconds)} on two cores. Finished cells are reused.")
     if clicked:
         start_job(
             workspace,
@@ -108,12 +106,17 @@ def experiment_form(dataset: Dataset, workspace: Workspace) -> None:
     from lab.workflows.experiments import EXPERIMENTS
 
     show_jobs(workspace, dataset.item, "run_experiment", dataset.revision)
-    budget = budget_choice(0.5, 500, "experiment")
-    st.caption("For each model that is trained. Each experiment ends in a report to download.")
+    budget = {}
+    if st.toggle(
+        "Set the budget of each model", help="By default, each trains until it has learned."
+    ):
+        budget = budget_choice(0.5, 500, "experiment")
+    st.caption("Each ends in a report to download. Times are for two cores, with nothing cached.")
     for name, experiment in EXPERIMENTS.items():
         with st.container(horizontal=True, vertical_alignment="center"):
             clicked = st.button("Run", key=f"experiment-{dataset.id}-{name}")
-            st.markdown(experiment.__doc__)
+            seconds = experiment.seconds(dataset, **budget)
+            st.markdown(f"{experiment.summary} **About {duration(seconds)}.**", width="stretch")
         if clicked:
             start_job(
                 workspace,

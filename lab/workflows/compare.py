@@ -17,6 +17,7 @@ from lab.evaluation.comparison import CompareSettings, Comparison
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
 from lab.storage import fingerprint, write_bytes
+from lab.wording import duration
 from lab.workflows.base import workflow
 from lab.workflows.compare_cells import fill_cells, train_generator
 from lab.workflows.compare_plan import (
@@ -64,8 +65,7 @@ def compare(
     folder = item.folder
     progress.report(
         0,
-        f"About {max(1, round(estimate_seconds(data, asked, runs) / 60))} min, if nothing is "
-        "cached",
+        f"About {duration(estimate_seconds(data, asked, runs))}, if nothing is cached",
     )
     with FileLock(folder / ".lock"):
         _borrow_cells(Comparison(folder), workspace)

@@ -15,6 +15,7 @@ from lab.device import pick_device
 from lab.errors import LabError, StoppedError, explain
 from lab.evaluation.cells import Cell, shared_cell_file
 from lab.evaluation.comparison import Comparison, Slot
+from lab.evaluation.readiness import untrained_note
 from lab.generators.runs import Run, open_run
 from lab.storage import new_folder
 from lab.training.engine import Engine
@@ -52,7 +53,7 @@ class Bench:
         if not path.exists():
             settings = existing.record.settings if existing else self.settings.generator
             settings = settings.model_copy(update={"model": model})
-            budget = generator_budget(self.settings)
+            budget = generator_budget(self.settings, model, len(self.record.classes))
             photos, seed = self.folds[fold][0], self.settings.seed
             with new_folder(path) as folder:
                 create_run(folder, self.dataset, photos, settings, budget, seed, device)
@@ -64,6 +65,11 @@ class Bench:
         model = parse_method(name).model
         run = self.generator(model, fold) if model else None
         return build_augmenter(name, self.folds[fold][0], self.settings.geometric, run)
+
+    def untrained_note(self, slot: Slot) -> str:
+        if not (model := parse_method(slot.augmenter).model):
+            return ""
+        return untrained_note(self.generator(model, slot.fold), self.folds[slot.fold][0])
 
     def balanced(self, slot: Slot) -> Balanced:
         return self.augmenter(slot.augmenter, slot.fold).balance(
@@ -91,18 +97,20 @@ def train_generator(folder: Path, workspace: Workspace, model: str, fold: int, d
 
 def fill_cells(folder: Path, workspace: Workspace, slots: list[Slot], done: float) -> None:
     """`slots` share an augmenter, fold and repeat, and so one balanced set."""
-    bench, balanced = Bench(folder, workspace), None
+    bench, balanced, untrained = Bench(folder, workspace), None, ""
     for slot in slots:
         began = time.perf_counter()
         try:
             with progress.within(done, f"{slot.augmenter} with {slot.classifier}"):
-                balanced = balanced or bench.balanced(slot)
+                if not balanced:
+                    balanced, untrained = bench.balanced(slot), bench.untrained_note(slot)
                 classifier = bench.trained(slot, balanced)
                 probabilities = classifier.probabilities(bench.folds[slot.fold][1])
             cell = Cell(
                 probabilities=[[float(f"{p:.6g}") for p in row] for row in probabilities],
                 curve=classifier.curve,
                 notes=list(balanced.notes),
+                untrained=untrained,
             )
         except StoppedError:
             raise

@@ -14,6 +14,7 @@ from lab.device import fast_dtype, pick_device
 from lab.errors import LabError
 from lab.evaluation.cells import code_version
 from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Slot
+from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.storage import fingerprint
 from lab.training.budget import Budget
@@ -21,7 +22,6 @@ from lab.workspace import Workspace
 
 CHEAP_AUGMENTERS = ("none", "oversample", "geometric", "smote")
 CLASSIFIER_STEPS = 500
-GENERATOR_BUDGET = Budget(minutes=2)
 
 
 def folds_of(dataset: Dataset, settings: CompareSettings) -> list[tuple[PhotoSet, PhotoSet]]:
@@ -46,10 +46,17 @@ def folds_of(dataset: Dataset, settings: CompareSettings) -> list[tuple[PhotoSet
     return folds
 
 
-def generator_budget(settings: CompareSettings) -> Budget:
+def generator_budget(settings: CompareSettings, model: str, classes: int) -> Budget:
+    """By default, what that model needs to learn."""
     if settings.minutes or settings.steps:
         return Budget(minutes=settings.minutes, steps=settings.steps)
-    return GENERATOR_BUDGET
+    return Budget(steps=GENERATORS[model].steps_needed(classes))
+
+
+def training_seconds(settings: CompareSettings, model: str, classes: int) -> float:
+    """A rough figure for two CPU cores."""
+    budget, area = generator_budget(settings, model, classes), (settings.generator.size / 64) ** 2
+    return 60 * (budget.minutes or 0) + (budget.steps or 0) * area * GENERATORS[model].step_seconds
 
 
 def fitting_runs(dataset: Dataset, workspace: Workspace) -> list[Run]:
@@ -71,7 +78,8 @@ def resolve(
     dataset: Dataset, asked: CompareSettings, workspace: Workspace
 ) -> tuple[CompareSettings, dict[str, Run]]:
     """Check the names, fill in the default augmenters, and find the run that serves each model."""
-    generator_budget(asked)
+    if asked.minutes and asked.steps:
+        raise LabError("Give either minutes or steps, not both.")
     for name in asked.classifiers:
         CLASSIFIERS[name]
     runs: dict[str, Run] = {}
@@ -116,7 +124,7 @@ def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> C
         model = parse_method(augmenter).model
         made_by = run_identity(runs[model]) if model in runs else ""
         if model and (settings.mode == "thorough" or model not in runs):
-            made_by += f"{settings.generator} {generator_budget(settings)}"
+            made_by += f"{settings.generator} {generator_budget(settings, model, len(classes))}"
         slots += [
             Slot(
                 augmenter=augmenter,
@@ -196,9 +204,8 @@ def estimate_seconds(dataset: Dataset, settings: CompareSettings, runs: dict[str
     synthetic = sum(name not in ("none", "oversample") for name in settings.augmenters)
     arms = len(settings.augmenters) * fitting + synthetic * made * (reading + MAKING_SECONDS)
     arms += FINISHING_SECONDS * made * sum(bool(parse_method(n).model) for n in settings.augmenters)
-    budget = generator_budget(settings)
     trained = [
         m for m in models_in(settings.augmenters) if settings.mode == "thorough" or m not in runs
     ]
-    training = len(trained) * (60 * budget.minutes if budget.minutes else 0.1 * (budget.steps or 0))
+    training = sum(training_seconds(settings, model, len(counts)) for model in trained)
     return float(5 + len(dataset.table) * reading + folds * (settings.repeats * arms + training))

@@ -14,21 +14,30 @@ from lab.charts.report import Section, render_report
 from lab.charts.scores import class_bars, confusion_matrix, heat_map, radar, sweep
 from lab.classifiers.backbones import BACKBONES
 from lab.classifiers.classical import ESTIMATORS
-from lab.data.dataset import open_dataset
+from lab.data.dataset import Dataset, open_dataset
 from lab.errors import LabError
-from lab.evaluation.comparison import Comparison
+from lab.evaluation.comparison import CompareSettings, Comparison
+from lab.evaluation.readiness import untrained_note
 from lab.generators.runs import Run, open_run
 from lab.generators.settings import GeneratorSettings
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
 from lab.storage import fingerprint, write_bytes
+from lab.wording import duration
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare import compare
+from lab.workflows.compare_plan import (
+    estimate_seconds,
+    generator_budget,
+    models_in,
+    training_seconds,
+)
 from lab.workflows.maps import map_comparison
 from lab.workflows.quality import validation_kid
 from lab.workflows.train import train
 from lab.workspace import DEFAULT, Workspace
 
+SIZE = 64
 PROPOSED = "dccvae-acwgan-gp"
 BASELINE_MODELS = ("vae", "cae", "cvae", "gan", "ocgan", "acgan")
 LOSS_WEIGHTS = {
@@ -47,12 +56,35 @@ SCORES = [
     "g_mean",
     "auc",
     "loss",
+    "vs_none",
 ]
 Outcome = tuple[pd.DataFrame, dict[str, Any], list[str]]  # a table, figures by caption, remarks
 
 
 @dataclass(frozen=True)
+class Experiment:
+    summary: str
+    report: Callable[["Setup"], Outcome]
+    augmenters: tuple[str, ...] = ()  # These two name its comparison, if it has one.
+    classifiers: tuple[str, ...] = ("dcnn",)
+    variants: tuple[str, ...] = ()  # the model of each run that it trains besides
+
+    def seconds(self, dataset: Dataset, size: int = SIZE, **budget: Any) -> float:
+        """A rough figure for two CPU cores."""
+        settings = CompareSettings(
+            augmenters=self.augmenters,
+            classifiers=self.classifiers,
+            generator=GeneratorSettings(size=size),
+            **budget,
+        )
+        classes = len(dataset.training_classes)
+        comparing = estimate_seconds(dataset, settings, {}) if self.augmenters else 0
+        return comparing + sum(training_seconds(settings, m, classes) for m in self.variants)
+
+
+@dataclass(frozen=True)
 class Setup:
+    experiment: Experiment
     dataset: str
     budget: dict[str, Any]
     size: int
@@ -61,24 +93,28 @@ class Setup:
 
     def run(self, model: str, **settings: Any) -> Run:
         data = open_dataset(self.dataset, self.workspace)
-        identity = [data.id, data.revision, self.budget, self.size, self.seed, settings]
+        budget = generator_budget(
+            CompareSettings(**self.budget), model, len(data.training_classes)
+        ).model_dump()
+        identity = [data.id, data.revision, budget, self.size, self.seed, settings]
         name = f"{model}-{fingerprint(identity)[:6]}"
         if self.workspace.get("run", name):
             run = open_run(name, self.workspace)
             if run.record.finished:
                 return run
         with progress.within(0, f"Generator {name}"):
-            settings |= self.budget | {"model": model, "size": self.size, "seed": self.seed}
+            settings |= budget | {"model": model, "size": self.size, "seed": self.seed}
             return train(self.dataset, name, resume=True, workspace=self.workspace, **settings)
 
-    def compare(
-        self, augmenters: list[str], classifiers: list[str], models: list[str]
-    ) -> Comparison:
-        runs = [self.run(model).name for model in models]
+    def caveats(self, run: Run) -> list[str]:
+        note = untrained_note(run, open_dataset(self.dataset, self.workspace).training)
+        return [note] if note else []
+
+    def compare(self) -> Comparison:
         options: dict[str, Any] = {
-            "augmenters": augmenters,
-            "classifiers": classifiers,
-            "runs": runs,
+            "augmenters": self.experiment.augmenters,
+            "classifiers": self.experiment.classifiers,
+            "runs": [self.run(model).name for model in models_in(self.experiment.augmenters)],
         }
         return compare(
             self.dataset,
@@ -99,8 +135,7 @@ def _outcome(comparison: Comparison, figures: dict[str, Any]) -> Outcome:
 
 
 def _confusion(setup: Setup) -> Outcome:
-    """Coating paper: the DCNN's confusion on original, augmented and generated data."""
-    done = setup.compare(["none", "geometric", PROPOSED], ["dcnn"], [PROPOSED])
+    done = setup.compare()
     figures = {
         arm[0]: confusion_matrix(done.confusion(arm), done.classes) for arm in done.probabilities
     }
@@ -108,14 +143,11 @@ def _confusion(setup: Setup) -> Outcome:
 
 
 def _baselines(setup: Setup) -> Outcome:
-    """Coating paper: each class's ROC AUC under the proposed model and nine baselines."""
-    models = [*BASELINE_MODELS, PROPOSED]
-    done = setup.compare(["none", "smote", "borderline-smote", "adasyn", *models], ["dcnn"], models)
+    done = setup.compare()
     return _outcome(done, {"ROC AUC": class_bars(done.by_class)})
 
 
 def _encoder_labels(setup: Setup) -> Outcome:
-    """Coating paper: reconstruction error with and without the label at the encoder."""
     runs = {
         "label-free": setup.run("dccvae"),
         "labelled": setup.run("dccvae", labelled_encoder=True),
@@ -131,12 +163,11 @@ def _encoder_labels(setup: Setup) -> Outcome:
     return (
         pd.DataFrame(rows),
         {"Training": curves(histories)},
-        ["Means over the last quarter of training."],
+        ["Means over the last quarter of training.", *setup.caveats(runs["label-free"])],
     )
 
 
 def _loss_weights(setup: Setup) -> Outcome:
-    """Coating paper: sample quality with each loss weight at 0.1 and 10 times its default."""
     rows, default = [], validation_kid(setup.run(PROPOSED), setup.workspace)
     for symbol, name in LOSS_WEIGHTS.items():
         for factor in (0.1, 1, 10):
@@ -155,13 +186,12 @@ def _loss_weights(setup: Setup) -> Outcome:
     return (
         table,
         {"Lower is better": sweep(lines, "KID")},
-        ["Scored on validation photos, never on test photos."],
+        ["Scored on validation photos, never on test photos.", *setup.caveats(setup.run(PROPOSED))],
     )
 
 
 def _classifiers(setup: Setup) -> Outcome:
-    """Coating paper: radar plots of eight classifiers, without and with generated photos."""
-    done = setup.compare(["none", PROPOSED], ["dcnn", *ESTIMATORS], [PROPOSED])
+    done = setup.compare()
     arms = done.results.groupby("augmenter", sort=False)
     return _outcome(
         done,
@@ -173,8 +203,7 @@ def _classifiers(setup: Setup) -> Outcome:
 
 
 def _maps(setup: Setup) -> Outcome:
-    """Coating paper: t-SNE of encoder features as they are, with DCCVAE and the full model."""
-    done = setup.compare(["none", "dccvae", PROPOSED], ["dcnn"], ["dccvae", PROPOSED])
+    done = setup.compare()
     maps = {
         name: map_comparison(done.name, name, features="encoder", workspace=setup.workspace)
         for name in done.record.settings.augmenters
@@ -189,22 +218,52 @@ def _maps(setup: Setup) -> Outcome:
 
 
 def _backbones(setup: Setup) -> Outcome:
-    """Concrete paper: five backbones under none, geometric, a GAN for rare classes, and both."""
-    done = setup.compare(
-        ["none", "geometric", "gan@rare", "gan@rare+geometric"], list(BACKBONES), ["gan"]
-    )
-    learning = {f"Learning curves of {name}": curves(done.curves(name)) for name in BACKBONES}
+    done = setup.compare()
+    learning = {
+        f"Learning curves of {name}": curves(done.curves(name))
+        for name in setup.experiment.classifiers
+    }
     return _outcome(done, {"F1": heat_map(done.results)} | learning)
 
 
-EXPERIMENTS: dict[str, Callable[[Setup], Outcome]] = {
-    "confusion": _confusion,
-    "baselines": _baselines,
-    "encoder-labels": _encoder_labels,
-    "loss-weights": _loss_weights,
-    "classifiers": _classifiers,
-    "maps": _maps,
-    "backbones": _backbones,
+EXPERIMENTS = {
+    "confusion": Experiment(
+        "Coating paper: the DCNN's confusion on original, augmented and generated data.",
+        _confusion,
+        ("none", "geometric", PROPOSED),
+    ),
+    "baselines": Experiment(
+        "Coating paper: each class's ROC AUC under the proposed model and nine baselines.",
+        _baselines,
+        ("none", "smote", "borderline-smote", "adasyn", *BASELINE_MODELS, PROPOSED),
+    ),
+    "encoder-labels": Experiment(
+        "Coating paper: reconstruction error with and without the label at the encoder.",
+        _encoder_labels,
+        variants=("dccvae", "dccvae"),
+    ),
+    "loss-weights": Experiment(
+        "Coating paper: sample quality with each loss weight at 0.1 and 10 times its default.",
+        _loss_weights,
+        variants=(PROPOSED,) * (1 + 2 * len(LOSS_WEIGHTS)),
+    ),
+    "classifiers": Experiment(
+        "Coating paper: radar plots of eight classifiers, without and with generated photos.",
+        _classifiers,
+        ("none", PROPOSED),
+        ("dcnn", *ESTIMATORS),
+    ),
+    "maps": Experiment(
+        "Coating paper: t-SNE of encoder features as they are, with DCCVAE and the full model.",
+        _maps,
+        ("none", "dccvae", PROPOSED),
+    ),
+    "backbones": Experiment(
+        "Concrete paper: five backbones under none, geometric, a GAN for rare classes, and both.",
+        _backbones,
+        ("none", "geometric", "gan@rare", "gan@rare+geometric"),
+        BACKBONES,
+    ),
 }
 
 
@@ -216,20 +275,24 @@ def run_experiment(
     *,
     minutes: float | None = None,
     steps: int | None = None,
-    size: int = 64,
+    size: int = SIZE,
     seed: Seed = 0,
     workspace: Workspace = DEFAULT,
 ) -> pd.DataFrame:
-    """Write `out/results.csv` and `out/report.html`. By default a model gets 500 steps."""
+    """Write `out/results.csv` and `out/report.html`.
+
+    By default, each generator gets the steps that it needs to learn.
+    """
     if experiment not in EXPERIMENTS:
         raise LabError(
             f"There is no experiment named '{experiment}'. Choose from: {', '.join(EXPERIMENTS)}."
         )
     prepare_report_folder(out)
-    budget = {"minutes": minutes, "steps": 500 if minutes is None and steps is None else steps}
-    data = open_dataset(dataset, workspace)
-    table, figures, remarks = EXPERIMENTS[experiment](Setup(data.id, budget, size, seed, workspace))
-    section = Section(str(EXPERIMENTS[experiment].__doc__), remarks, figures, table)
+    data, chosen = open_dataset(dataset, workspace), EXPERIMENTS[experiment]
+    budget: dict[str, Any] = {"minutes": minutes, "steps": steps}
+    progress.report(0, f"About {duration(chosen.seconds(data, size, **budget))} on two cores")
+    table, figures, remarks = chosen.report(Setup(chosen, data.id, budget, size, seed, workspace))
+    section = Section(chosen.summary, remarks, figures, table)
     write_bytes(out / "results.csv", table_bytes(table))
     write_bytes(
         out / "report.html", render_report(f"{experiment} on {data.name}", [section]).encode()
