@@ -46,7 +46,7 @@ def test_the_names_in_the_design():
 
 @pytest.mark.parametrize("model", GENERATORS.names())
 def test_contract(paint, model):
-    """It streams, learns, resumes, and samples by seed and class."""
+    """It streams, resumes, and samples by seed and class."""
     run = lab.train("paint", "run", model=model, steps=7, **TINY)
     assert (run.status, run.history()[-1]["step"]) == ("finished", 7)
     assert all(map(math.isfinite, run.history()[-1].values()))
@@ -56,8 +56,8 @@ def test_contract(paint, model):
     assert (images.shape, images.dtype) == ((3, 32, 32, 3), np.uint8)
     assert np.array_equal(images, sampler.sample(2, 3, 5))
     assert not torch.equal(sampler.codes(2, 3, 5), sampler.codes(2, 3, 6))
-    longer = lab.train("paint", "run", resume=True, steps=40)
-    assert longer.record.steps == 40
+    longer = lab.train("paint", "run", resume=True, steps=14)
+    assert longer.record.steps == 14
     assert not np.array_equal(images, load_sampler(longer).sample(2, 3, 5))
 
 

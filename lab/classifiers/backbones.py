@@ -42,13 +42,13 @@ class Backbone(Neural):
         model, _, mode = self.name.partition(":")
         mode = mode or ("scratch" if model == "alexnet" else "frozen")
         pretrained = fresh and mode != "scratch"
-        if model == "alexnet":
-            body, channels = _alexnet(pretrained), 256
-        else:
-            net = backbone(model, pretrained)
-            body, channels = FeatureMap(net), net.num_features
         side, batch_size = (224, 64) if on_gpu else (96, 16)
-        return Recipe(body, channels, side, batch_size, RATES[mode], frozen=mode == "frozen")
+        shared = side, batch_size, RATES[mode], mode == "frozen"
+        if model == "alexnet":
+            return Recipe(_alexnet(pretrained), 256, *shared)
+        net = backbone(model, pretrained)
+        mean, std = net.pretrained_cfg["mean"], net.pretrained_cfg["std"]
+        return Recipe(FeatureMap(net), net.num_features, *shared, mean=mean, std=std)
 
 
 for _model in BACKBONES:

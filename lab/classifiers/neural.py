@@ -35,6 +35,8 @@ class Recipe:
     rate: float
     frozen: bool = False
     as_printed: bool = False  # RMSProp at a constant rate, and no normalisation before the head
+    mean: tuple[float, ...] = IMAGENET_MEAN  # of the pixels, as the body's weights expect
+    std: tuple[float, ...] = IMAGENET_STD
 
 
 class Network(Learner):
@@ -52,8 +54,8 @@ class Network(Learner):
         norm = nn.Identity() if recipe.as_printed else nn.BatchNorm1d(recipe.channels)
         self.head = nn.Sequential(norm, nn.Linear(recipe.channels, classes))
         self.register_buffer("side", torch.tensor(recipe.side))  # It depends on the device.
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(recipe.mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(recipe.std).view(3, 1, 1))
 
     def pooled(self, images: Tensor) -> Tensor:
         images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
