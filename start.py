@@ -23,10 +23,10 @@ def install(target: str) -> None:
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036 - this file runs before pip checks the version
-        sys.exit("Defect Lab needs Python 3.11 or newer.")
+    if sys.version_info < (3, 14):  # This file runs before pip checks the version.
+        sys.exit("Defect Lab needs Python 3.14 or newer.")
     testing = arguments[:1] == ["test"]
-    install(".[dev]" if testing else ".")
+    install(".[dev]" if testing else ".[onnx]")
     command = ["pytest", *arguments[1:]] if testing else ["lab.cli", "app", *arguments]
     return subprocess.run([str(PYTHON), "-m", *command], cwd=ROOT).returncode
 

@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-T = TypeVar("T")
 Listener = Callable[[float, str], object]
 _listener: ContextVar[Listener] = ContextVar("listener", default=lambda fraction, text: None)
 
@@ -33,7 +31,7 @@ def within(fraction: float, text: str) -> Iterator[None]:
         yield
 
 
-def track(items: Iterable[T], total: int, text: str) -> Iterator[T]:
+def track[T](items: Iterable[T], total: int, text: str) -> Iterator[T]:
     for done, item in enumerate(items):
         report(done / total, text)
         yield item

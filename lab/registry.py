@@ -2,14 +2,11 @@
 
 import importlib
 import pkgutil
-from typing import Generic, TypeVar
 
 from lab.errors import LabError
 
-T = TypeVar("T")
 
-
-class Registry(Generic[T]):
+class Registry[T]:
     """Finds what the modules of a package add to it, so a new entry is one new file."""
 
     def __init__(self, kind: str, package: str) -> None:

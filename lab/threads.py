@@ -6,21 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from itertools import islice
-from typing import ParamSpec, TypeVar
 
-P = ParamSpec("P")
-T = TypeVar("T")
-R = TypeVar("R")
 WORKERS = min(8, os.cpu_count() or 1)
 
 
-def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def chunks[T](items: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(items)
     while chunk := list(islice(iterator, size)):
         yield chunk
 
 
-def map_in_threads(
+def map_in_threads[T, R](
     function: Callable[[T], R], items: Iterable[T], workers: int = WORKERS
 ) -> Iterator[R]:
     """In order, and never far ahead of the consumer, so memory stays flat."""
@@ -32,7 +28,7 @@ def map_in_threads(
 _lasting = ThreadPoolExecutor(1, "lasting")
 
 
-def on_lasting_thread(function: Callable[P, R]) -> Callable[P, R]:
+def on_lasting_thread[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Each rerun of a page has a new thread, in which torch's first calls take twice as long.
 
     Visitors also take turns here, which is quicker than fighting for the cores.

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from lab.data.split import deal_groups
 from lab.evaluation.scores import confusion, ratio
 
-K = TypeVar("K")
 FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Selection(Generic[K]):
+class Selection[K]:
     best: K
     macro_f1: float  # NaN if a single specimen was scored
 
@@ -29,7 +27,7 @@ def macro_f1(truth: np.ndarray, repeats: np.ndarray, photos: np.ndarray) -> floa
     return float(np.mean(scores))
 
 
-def select(
+def select[K](
     models: Mapping[K, np.ndarray],
     truth: np.ndarray,
     groups: np.ndarray,

@@ -6,11 +6,9 @@ leaves a default out of the address, and puts the first option in place of one t
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import streamlit as st
-
-Number = TypeVar("Number", int, float)
 
 
 def arrive(page: str) -> None:
@@ -50,7 +48,7 @@ def tied(name: str, value: object, changed: Callable[[Any], None] | None = None)
     return {"key": key, "on_change": on_change}
 
 
-def number(name: str, low: Number, high: Number, default: Number) -> Number:
+def number[Number: (int, float)](name: str, low: Number, high: Number, default: Number) -> Number:
     try:
         value = type(default)(get(name) or default)
     except ValueError:

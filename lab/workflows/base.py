@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Annotated, ParamSpec, TypeVar
+from typing import Annotated
 
 from pydantic import Field, ValidationError, validate_call
 
 from lab.errors import LabError, explain
 from lab.locks import holding_claims
 
-P = ParamSpec("P")
-R = TypeVar("R")
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
-def workflow(function: Callable[P, R]) -> Callable[P, R]:
+def workflow[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Arguments are checked and converted by their annotations, so a job can pass plain JSON."""
     checked = validate_call(function)
 

@@ -14,6 +14,7 @@ from lab.data.dataset import open_dataset
 from lab.errors import LabError, StoppedError
 from lab.evaluation.cells import Cell, shared_cell_file
 from lab.evaluation.comparison import CompareSettings, Comparison
+from lab.extras import require
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
 from lab.storage import fingerprint, write_bytes
@@ -152,6 +153,7 @@ def _backend(jobs: int, scheduler: str | None) -> Iterator[None]:
         with parallel_config(n_jobs=jobs):
             yield
         return
+    require("cluster", "A Dask cluster")
     from distributed import Client
 
     try:

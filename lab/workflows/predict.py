@@ -24,6 +24,7 @@ from lab.data.limits import Limits
 from lab.data.reading import Encoding
 from lab.data.sources import open_source, read_file
 from lab.errors import LabError, UnreadableError
+from lab.extras import require
 from lab.locating.findings import heat_image
 from lab.locating.tiles import pixels_needed
 from lab.outputs import DEFECTS_FOUND, ONNX, PREDICTIONS, check_replaceable
@@ -193,6 +194,7 @@ def export_classifier(classifier: str, out: Path, *, workspace: Workspace = DEFA
 
     With marks or a good class it also gives the `map`, and with a good class the `defect_score`.
     """
+    require("onnx", "Exporting as ONNX")
     from lab.classifiers.export import to_onnx
 
     saved = open_classifier(classifier, workspace)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from lab.data.limits import MAX_CLASSES
 from lab.errors import LabError
+from lab.extras import require
 from lab.generators import GENERATORS
 from lab.generators.base import Generator
 from lab.generators.runs import Run, RunRecord, open_run
@@ -86,6 +87,7 @@ class _Graph(nn.Module):
 @workflow
 def export_decoder(run: str, out: Path, *, workspace: Workspace = DEFAULT) -> None:
     """One ONNX file: int64 `labels` [N] in, fresh uint8 `pixels` [N, size, size, 3] out."""
+    require("onnx", "Exporting as ONNX")
     from lab.onnx_export import export_module
 
     check_replaceable(out, ONNX)
