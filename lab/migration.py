@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock
 
 from lab.items import ITEM_FILE, KINDS, Identity, Item, Kind, item_folders
-from lab.storage import fingerprint, new_folder, write_bytes
+from lab.storage import fingerprint, new_folder, patiently, write_bytes
 
 Json = dict[str, Any]
 JOURNAL = ".upgrade"
@@ -49,7 +49,7 @@ def _apply(home: Path) -> None:
     """An item counts as upgraded once it has its identity, so those go last."""
     files = sorted((home / JOURNAL).glob("*/*/*"), key=lambda file: file.name == ITEM_FILE)
     for file in files:
-        file.replace(home / file.relative_to(home / JOURNAL))
+        patiently(file.replace, home / file.relative_to(home / JOURNAL))
     shutil.rmtree(home / JOURNAL, ignore_errors=True)
 
 

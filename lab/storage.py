@@ -5,7 +5,8 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Self
@@ -15,11 +16,27 @@ from pydantic import BaseModel, ConfigDict
 from lab.errors import LabError
 
 FORMAT_VERSION = 2
+PATIENCE_SECONDS = 10 if os.name == "nt" else 0
 
 
 def fingerprint(*parts: Iterable[object]) -> str:
     text = "\0\0".join("\0".join(map(str, part)) for part in parts)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def patiently[T](action: Callable[..., T], *arguments: object) -> T:
+    """Windows refuses to move a file that is open, or to open one that is moving.
+
+    Pages poll the files that jobs write, and virus scanners open every new one.
+    """
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return action(*arguments)
+        except PermissionError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(0.02)
 
 
 def _hidden_sibling(path: Path) -> Path:
@@ -34,7 +51,7 @@ def write_bytes(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        patiently(partial.replace, path)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -75,9 +92,9 @@ def new_folder(path: Path) -> Iterator[Path]:
         check_vacant()  # Another process may have filled it since.
         if path.exists():  # Keep the user's own empty folder: a shell may be standing in it.
             for child in partial.iterdir():
-                child.rename(path / child.name)
+                patiently(child.rename, path / child.name)
         else:
-            partial.rename(path)
+            patiently(partial.rename, path)
 
 
 def check_room(folder: Path, needed_bytes: int, advice: str = "") -> None:
@@ -96,7 +113,7 @@ def readable_size(count: int) -> str:
 
 def remove_folder(path: Path) -> None:
     with scratch_folder(path) as partial:
-        path.rename(partial / "removed")
+        patiently(path.rename, partial / "removed")
 
 
 class Settings(BaseModel):
@@ -117,7 +134,7 @@ class Record(BaseModel):
     def read(cls, path: Path) -> Self:
         name = f"{path.parent.name}/{path.name}"
         try:
-            content = json.loads(path.read_bytes())
+            content = json.loads(patiently(path.read_bytes))
             if content["version"] > FORMAT_VERSION:
                 raise LabError(f"{name} was written by a newer Defect Lab. Upgrade to open it.")
             return cls.model_validate(content)

@@ -8,7 +8,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from lab.errors import LabError
-from lab.storage import write_bytes
+from lab.storage import patiently, write_bytes
 
 Tensors = dict[str, Tensor]
 
@@ -24,7 +24,7 @@ def damaged(path: Path) -> LabError:
 
 def read_tensors(path: Path) -> Tensors:
     try:
-        return safetensors.torch.load(path.read_bytes())
+        return safetensors.torch.load(patiently(path.read_bytes))
     except SafetensorError as error:
         raise damaged(path) from error
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lab.items import KINDS, Item
 from lab.locks import guard, unclaimed
-from lab.storage import remove_folder
+from lab.storage import patiently, remove_folder
 from lab.wording import counted
 
 KEPT_DAYS = 7
@@ -49,12 +49,12 @@ class Trash:
             if Item.at(item.folder, item.kind).created != item.created:
                 return  # Another process was quicker.
             (place := self.home / "trash" / f"{time.time_ns()}-{item.kind}").mkdir(parents=True)
-            item.folder.rename(place / item.name)
+            patiently(item.folder.rename, place / item.name)
 
     def take_out(self, item: Item, to: Path) -> None:
         to.parent.mkdir(exist_ok=True)
         with guard(self.home):
-            item.folder.rename(to)
+            patiently(item.folder.rename, to)
         remove_folder(item.folder.parent)
 
     def destroy(self, item: Item) -> None:

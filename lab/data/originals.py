@@ -17,6 +17,7 @@ from lab.data.limits import MAX_PIXELS
 from lab.data.record import Box
 from lab.data.regions import whole_pixels
 from lab.errors import LabError, UnreadableError
+from lab.storage import patiently
 
 CONTEXT = 0.15  # of a box's size, added on each side of its crop
 MIN_CROP_SIDE = 32
@@ -34,7 +35,7 @@ def put_file(file: Path, content: bytes) -> None:
     partial = file.with_name(f".{secrets.token_hex(8)}")
     try:
         partial.write_bytes(content)
-        partial.replace(file)
+        patiently(partial.replace, file)
     finally:
         partial.unlink(missing_ok=True)
 

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 import lab
 from lab.errors import LabError
 from lab.sharing import Quota, check_disk, check_room_for_visitors
-from lab.storage import Record, remove_folder
+from lab.storage import Record, patiently, remove_folder
 from lab.workspace import Workspace
 
 State = Literal["queued", "running", "finished", "stopped", "failed"]
@@ -131,7 +131,7 @@ def submit(
         folder.mkdir()
         if uploads:
             (folder / "input").mkdir()
-            uploads.rename(folder / "input" / PHOTOS)
+            patiently(uploads.rename, folder / "input" / PHOTOS)
         search_path = [
             str(Path(lab.__file__).parents[1]),
             *filter(None, [os.environ.get("PYTHONPATH")]),

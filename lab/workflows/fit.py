@@ -20,7 +20,7 @@ from lab.classifiers.saved import (
 from lab.data.dataset import Dataset, open_dataset
 from lab.data.photos import PhotoSet
 from lab.errors import LabError
-from lab.storage import scratch_folder
+from lab.storage import patiently, scratch_folder
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare_cells import Bench
 from lab.workspace import DEFAULT, Workspace
@@ -144,7 +144,7 @@ def _folder(name: str, replace: bool, dataset: Dataset, workspace: Workspace) ->
             workspace.trash.put(old)
             with workspace.creating("classifier", old.name, dataset.id) as folder:
                 for file in fitted.iterdir():
-                    file.rename(folder / file.name)
+                    patiently(file.rename, folder / file.name)
 
 
 def _record(

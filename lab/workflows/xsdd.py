@@ -8,7 +8,7 @@ from lab.data.dataset import Dataset
 from lab.data.limits import Limits
 from lab.data.sources import Files, open_source
 from lab.errors import LabError
-from lab.storage import scratch_folder
+from lab.storage import patiently, scratch_folder
 from lab.workflows.base import workflow
 from lab.workflows.importing import import_dataset
 from lab.workspace import DEFAULT, Workspace
@@ -58,5 +58,5 @@ def fetch_xsdd(name: str = "x-sdd", *, workspace: Workspace = DEFAULT) -> Datase
                 )
             for inner, path in photos.items():
                 (folder / "photos" / inner.parent.name).mkdir(parents=True, exist_ok=True)
-                path.rename(folder / "photos" / inner.parent.name / inner.name)
+                patiently(path.rename, folder / "photos" / inner.parent.name / inner.name)
         return import_dataset(folder / "photos", name, credit=CREDIT, workspace=workspace)
