@@ -67,10 +67,10 @@ def sorter(fitted, workspace):
 def offline(monkeypatch, tmp_path):
     """No pretrained weights on disk, and no way to fetch them."""
 
-    def unreachable(*_):
+    def unreachable(*_, **__):
         raise ConnectionError
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", unreachable)
     monkeypatch.setattr("lab.features.extractors._loaded", {})
     monkeypatch.delenv("DEFECT_LAB_WEIGHTS", raising=False)
