@@ -25,6 +25,7 @@ from lab.training.loop import run_loop
 Y, X = np.mgrid[:32, :32] - 15.5
 # Equally bright on average, so that only the layout tells them apart.
 SHAPES = np.array([Y < 0, np.abs(X) < 8, np.hypot(X, Y) > 12.8]) - 0.5
+STEPS = {"fast": 100, "acwgan-gp": 300, "cvae": 400, "acgan": 600, "gan": 600, "ocgan": 600}
 
 
 def shapes(seed, count=12):
@@ -36,11 +37,12 @@ def shapes(seed, count=12):
     return PhotoSet(("half", "bar", "ring"), tuple(photos))
 
 
-def generator_learns(model):
+@pytest.mark.parametrize("model", GENERATORS.names())
+def test_a_generators_samples_show_their_class(model):
     engine, clock = Engine(torch.device("cpu")), Clock()
     settings = GeneratorSettings(model=model, size=32, width=8, batch_size=9)
     generator, data = prepare(settings, shapes(0), engine, 0)
-    list(run_loop(generator, engine, data, Budget(steps=240), clock, 0))
+    list(run_loop(generator, engine, data, Budget(steps=STEPS.get(model, 150)), clock, 0))
     generator.refresh(data, clock)
     with evaluating(generator):
         images = np.stack([Sampler(generator).sample(label, 10, 0) for label in range(3)])
@@ -50,9 +52,14 @@ def generator_learns(model):
     assert np.median(own) > 0.5
 
 
-@pytest.mark.parametrize("model", GENERATORS.names())
-def test_a_generators_samples_show_their_class(model):
-    generator_learns(model)
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    root = tmp_path_factory.mktemp("shapes")
+    for number, photo in enumerate(shapes(0).photos):
+        (folder := root / "in" / str(photo.label)).mkdir(parents=True, exist_ok=True)
+        photo.load().save(folder / f"{number}.png")
+    home = lab.Workspace(root=root / "home")
+    return lab.import_dataset(root / "in", "set", split="100/0/0", workspace=home)
 
 
 def one_of_each_kind():
@@ -62,7 +69,7 @@ def one_of_each_kind():
 
 
 @pytest.mark.parametrize("name", one_of_each_kind())
-def test_a_classifier_names_new_photos_and_comes_back_from_its_state(name, monkeypatch):
+def test_a_classifier_names_new_photos_and_comes_back_from_its_state(stored, name, monkeypatch):
     classifier, twin = (CLASSIFIERS[name](name, 3, "resnet18") for _ in range(2))
     if classifier.learns_in_steps:  # Small batches of small photos, to be quick.
         recipe, side = type(classifier).recipe, {"inception-v3": 75, "alexnet": 64}.get(name, 32)
@@ -71,8 +78,8 @@ def test_a_classifier_names_new_photos_and_comes_back_from_its_state(name, monke
             "recipe",
             lambda *a, **k: replace(recipe(*a, **k), side=side, batch_size=9),
         )
-    steps = 150 if name.endswith(("paper", "scratch")) else 50
-    classifier.fit(Lesson(shapes(0), steps=steps))
+    steps = 100 if name.endswith(("paper", "scratch")) else 40
+    classifier.fit(Lesson(stored.training, steps=steps))
     tested = shapes(1, 4)
     probabilities = classifier.probabilities(tested)
     np.testing.assert_allclose(probabilities.sum(1), np.ones(12), atol=1e-5)
@@ -86,12 +93,9 @@ def test_a_backbone_gets_the_preprocessing_of_its_weights(name, mean):
     assert CLASSIFIERS[name](name, 2, "").recipe(on_gpu=False, fresh=False).mean[0] == mean
 
 
-def test_a_generator_whose_samples_show_their_class_is_trained_enough(tmp_path):
-    for number, photo in enumerate(shapes(0).photos):
-        (folder := tmp_path / "in" / str(photo.label)).mkdir(parents=True, exist_ok=True)
-        photo.load().save(folder / f"{number}.png")
-    training = lab.import_dataset(tmp_path / "in", "set", split="100/0/0").training
-    run = lab.train("set", "run", model="cvae", size=32, width=8, steps=1)
+def test_a_generator_whose_samples_show_their_class_is_trained_enough(stored):
+    training, home = stored.training, lab.Workspace(root=stored.item.home)
+    run = lab.train("set", "run", model="cae", size=32, width=8, steps=1, workspace=home)
     assert label_agreement(run, training)[0] < 0.5 and untrained_note(run, training)
-    run = lab.train("set", "run", resume=True, steps=500)
+    run = lab.train("set", "run", resume=True, steps=200, workspace=home)
     assert not untrained_note(run, training)

@@ -21,6 +21,7 @@ CODES_A_CLASS = 256
 class Autoencoder(PaperFamily):
     has_encoder = True
     variational: ClassVar[bool] = True
+    kl_weight: ClassVar[float] = 1.0  # in the default preset
     labelled_encoder: ClassVar[bool] = False
     labelled_decoder: ClassVar[bool] = False
 
@@ -43,7 +44,9 @@ class Autoencoder(PaperFamily):
             codes = reparameterise(mean, log_variance) if self.variational else mean
             rebuilt = self.decode(codes, labels)
         error, kl = reconstruction_loss(images, rebuilt), kl_divergence(mean, log_variance)
-        loss = self.variational * kl + self.settings.reconstruction_weight * error
+        loss = self.settings.reconstruction_weight * error
+        if self.variational:
+            loss = loss + (1 if self.as_printed else self.kl_weight) * kl
         engine.descend((loss, self.optimizers["autoencoder"]))
         mse = 2 * error * self.pixel_std**2 / images[0].numel()  # of pixels from 0 to 1
         return {"mse": mse} | ({"kl": kl} if self.variational else {})

@@ -73,12 +73,13 @@ class OneModelAClass(PaperFamily):
         if torch.compiler.is_exporting():  # A graph cannot branch on its labels.
             every = torch.stack([decoder(codes, labels) for decoder in self.decoders], 1)
             return self.activate(every[torch.arange(labels.shape[0]), labels])
-        parts = [
-            self.decoders[label](codes[labels == label], labels[labels == label])
-            for label in labels.unique().tolist()
-        ]
-        return self.activate(torch.cat(parts)[labels.argsort(stable=True).argsort()])
+        known, parts = labels.cpu(), []
+        for label in known.unique().tolist():
+            rows = torch.nonzero(known == label)[:, 0]
+            parts.append(self.decoders[label](codes[rows], labels[rows]))
+        return self.activate(torch.cat(parts)[known.argsort(stable=True).argsort()])
 
 
 def dcgan_adam(engine: Engine, *modules: nn.Module) -> Optimizer:
-    return engine.adam(*modules, rate=2e-4, betas=(0.5, 0.999))
+    """At DCGAN's own rate of 0.0002, these narrow networks need several times the steps."""
+    return engine.adam(*modules, rate=1.5e-3, betas=(0.5, 0.99))
