@@ -27,6 +27,7 @@ _MODULES = {
     "workflows.calls": ["keep_calls"],
     "workflows.marking": ["mark_photo"],
     "workflows.demo": ["install_demo", "simulate_photos"],
+    "workflows.doctor": ["doctor"],
     "workflows.publish": ["publish"],
     "workflows.xsdd": ["fetch_xsdd"],
 }

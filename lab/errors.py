@@ -24,6 +24,12 @@ class StoppedError(LabError):
 EXPECTED = (LabError, OSError, ValidationError)
 
 
+def is_out_of_memory(error: BaseException) -> bool:
+    """On MPS, torch raises a plain RuntimeError for it."""
+    is_named = type(error).__name__ == "OutOfMemoryError"
+    return is_named or (isinstance(error, RuntimeError) and "out of memory" in str(error))
+
+
 def explain(error: BaseException) -> str:
     """One line that names the cause."""
     if isinstance(error, ValidationError):
@@ -32,6 +38,8 @@ def explain(error: BaseException) -> str:
         return f"{field}: {first['msg'].removeprefix('Value error, ')}"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Make room or empty the trash. Saved work is intact."
+    if is_out_of_memory(error):
+        return "The GPU ran out of memory. Close what else uses it, or set DEFECT_LAB_DEVICE=cpu."
     if isinstance(error, LabError | OSError):
         return str(error)
     return f"Unexpected {type(error).__name__}: {error}"

@@ -86,13 +86,16 @@ def test_nan_rolls_back(paint, monkeypatch, always):
         assert all(weight.isfinite().all() for weight in read_tensors(run.weights).values())
 
 
-def test_out_of_memory_halves_the_batch(paint, monkeypatch):
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory")]
+)
+def test_out_of_memory_halves_the_batch(paint, monkeypatch, error):
     sizes = []
 
     def limit(model, clock):
         sizes.append(model.batch_size)
         if model.batch_size > 4:
-            raise torch.OutOfMemoryError
+            raise error
 
     sabotage(monkeypatch, limit)
     assert lab.train("paint", "run", steps=2, size=32, width=8, batch_size=16).record.finished

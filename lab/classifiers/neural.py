@@ -13,7 +13,7 @@ from lab.classifiers.base import Classifier, Lesson
 from lab.data.photos import PhotoSet, pixels_of
 from lab.data.variation import vary
 from lab.data.variation_settings import Geometric
-from lab.device import pick_device
+from lab.device import fast_layout, pick_device
 from lab.features.extractors import IMAGENET_MEAN, IMAGENET_STD
 from lab.tensors import Tensors
 from lab.threads import chunks
@@ -58,7 +58,9 @@ class Network(Learner):
         self.register_buffer("std", torch.tensor(recipe.std).view(3, 1, 1))
 
     def pooled(self, images: Tensor) -> Tensor:
-        images = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+        images = ((images - self.mean) / self.std).contiguous(
+            memory_format=fast_layout(images.device)
+        )
         return F.adaptive_avg_pool2d(self.body(images), 1).flatten(1).float()
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -94,6 +96,7 @@ class Neural(Classifier):
         self.engine = Engine(pick_device())
         self.network = Network(self.recipe(self.engine.device.type != "cpu", fresh), self.classes)
         self.engine.place(self.network)
+        self.side = self.network.recipe.side
 
     def _start(self, lesson: Lesson) -> DeviceData:
         torch.manual_seed(lesson.seed)
@@ -144,9 +147,7 @@ class Neural(Classifier):
     def embed(self, photos: PhotoSet) -> np.ndarray:
         parts = []
         for batch in chunks(photos.photos, 32):
-            pixels = torch.from_numpy(pixels_of(batch, int(self.network.side))).to(
-                self.engine.device
-            )
+            pixels = torch.from_numpy(pixels_of(batch, self.side)).to(self.engine.device)
             with self.engine.autocast():
                 parts.append(self.network.eval().pooled(pixels.permute(0, 3, 1, 2) / 255).cpu())
         return torch.cat(parts).numpy()
@@ -166,6 +167,7 @@ class Neural(Classifier):
     def load(self, state: Tensors) -> None:
         self._build(fresh=False)
         self.network.load_state_dict(state)
+        self.side = int(state["side"])
 
     def network_for_export(self) -> tuple[int, nn.Module]:
-        return int(self.network.side), self.network
+        return self.side, self.network

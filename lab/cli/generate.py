@@ -40,6 +40,10 @@ def train(**options: Any) -> None:
         f"{run.name}: {run.record.steps:,} steps in {run.record.seconds:.0f} s on "
         f"{run.record.device}"
     )
+    from lab.device import unused_gpu_note
+
+    if not options["device"] and (note := unused_gpu_note()):
+        click.echo(note)
 
 
 @main.command()

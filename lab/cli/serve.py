@@ -1,9 +1,9 @@
-"""The command that opens the lab."""
+"""The commands that open the lab and test the machine."""
 
 import click
 
 from lab.bundled import BUNDLED
-from lab.cli.base import main
+from lab.cli.base import call, main
 
 
 @main.command(context_settings={"ignore_unknown_options": True})
@@ -15,6 +15,16 @@ def app(port: int | None, no_browser: bool, streamlit_options: tuple[str, ...]) 
     import runpy
     import sys
 
-    options = [f"--server.port={port}"] * bool(port) + ["--server.headless=true"] * no_browser
+    options = [f"--server.port={port}"] if port else []
+    if no_browser:
+        options.append("--server.headless=true")
     sys.argv = ["streamlit", "run", str(BUNDLED / "app.py"), *options, *streamlit_options]
     runpy.run_module("streamlit", run_name="__main__")
+
+
+@main.command()
+def doctor() -> None:
+    """Test this machine's device, and say what speed to expect."""
+    click.echo(diagnosis := call("doctor"))
+    if not diagnosis.is_sound:
+        raise SystemExit(1)

@@ -1,12 +1,12 @@
 """Frozen networks that turn a photo into one row of features."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lab.device import fast_dtype, pick_device
+from lab.device import fast_dtype, fast_layout, pick_device
 from lab.features.resnet import ResNetStages
 from lab.features.weights import backbone
 
@@ -32,7 +32,7 @@ class Extractor(nn.Module):
 
     def images(self, pixels: Tensor) -> Tensor:
         images = (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
-        return images.to(next(self.parameters()).dtype)
+        return images.to(next(self.parameters()).dtype, memory_format=fast_layout(images.device))
 
     def forward(self, pixels: Tensor) -> Tensor:
         return torch.cat([part.float() for part in self.pool(self.images(pixels))], dim=1)
@@ -71,15 +71,14 @@ class DinoFeatures(Extractor):
 EXTRACTORS: dict[str, type[Extractor]] = {"resnet18": ResNetFeatures, "dinov2": DinoFeatures}
 
 
-E = TypeVar("E", bound=Extractor)
 _loaded: dict[type[Extractor], Any] = {}
 
 
-def extractor(kind: type[E]) -> E:
+def extractor[E: Extractor](kind: type[E]) -> E:
     """One of each kind for the process, on the best device, in its fastest number format."""
     if kind not in _loaded:
         device, made = pick_device(), kind()
         for network in made.children():
-            network.to(fast_dtype(device))
+            network.to(fast_dtype(device), memory_format=fast_layout(device))  # type: ignore[call-overload]
         _loaded[kind] = made.eval().requires_grad_(False).to(device)
     return _loaded[kind]

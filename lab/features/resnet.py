@@ -40,7 +40,7 @@ class ResNetStages(nn.Module):
             block.conv2, block.bn2 = fuse_conv_bn_eval(block.conv2, block.bn2), nn.Identity()
             if block.downsample:
                 block.downsample = fuse_conv_bn_eval(*block.downsample)
-        self.requires_grad_(False).to(memory_format=torch.channels_last)
+        self.requires_grad_(False)
 
     def forward(self, images: Tensor, stages: int = 4) -> list[Tensor]:
         maps = [self.stem(images)]  # [N, 64, side / 4, side / 4]

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lab.device import autocast, pick_device
+from lab.device import autocast, fast_layout, pick_device
 from lab.errors import LabError
 from lab.generators import GENERATORS
 from lab.generators.base import Generator
@@ -71,7 +71,8 @@ def _loaded(weights: Path, changed: int, record: str) -> Sampler:
     known = RunRecord.model_validate_json(record)
     model = GENERATORS[known.settings.model](known.settings, len(known.classes))
     load_weights(model, weights)
-    return Sampler(model.eval().to(pick_device(), memory_format=torch.channels_last))  # type: ignore[call-overload]
+    device = pick_device()
+    return Sampler(model.eval().to(device, memory_format=fast_layout(device)))  # type: ignore[call-overload]
 
 
 def load_sampler(run: Run, weights: Path | None = None) -> Sampler:

@@ -1,13 +1,15 @@
 """How a step is computed: device, precision, and the average over ranks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from lab.device import autocast, fast_dtype
+from lab.device import autocast, fast_dtype, fast_layout
+from lab.training.mps import PlainLayouts
 
 
 class Engine:
@@ -16,7 +18,10 @@ class Engine:
     def __init__(self, device: torch.device, tuned: bool = True) -> None:
         self.device, self.tuned = device, tuned
         self.dtype = fast_dtype(device) if tuned else torch.float32
-        self.layout = torch.channels_last if tuned else torch.contiguous_format
+        self.layout = fast_layout(device) if tuned else torch.contiguous_format
+        self.guard: Callable[[], AbstractContextManager] = (
+            PlainLayouts if device.type == "mps" else nullcontext
+        )
         self.scaler = torch.amp.GradScaler(device.type, enabled=self.dtype == torch.float16)
         self.rank, self.ranks = (
             (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
@@ -30,7 +35,7 @@ class Engine:
     def place(self, module: nn.Module) -> None:
         module.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
 
-    def autocast(self) -> torch.autocast:
+    def autocast(self) -> AbstractContextManager:
         return autocast(self.device, self.dtype)
 
     def adam(self, *modules: nn.Module, rate: float, betas: tuple[float, float]) -> Optimizer:

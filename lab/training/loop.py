@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from lab.errors import LabError
+from lab.errors import LabError, is_out_of_memory
 from lab.training.batches import DeviceData
 from lab.training.budget import Budget
 from lab.training.engine import Engine
@@ -31,7 +31,8 @@ def take_step(
     graphs: StepGraphs | None = None,
 ) -> Losses:
     def step() -> Losses:
-        losses = learner.training_step(engine, data, clock)
+        with engine.guard():
+            losses = learner.training_step(engine, data, clock)
         return {name: loss.detach().float() for name, loss in losses.items()}
 
     # Seeded by the step, so a resumed run draws what an unbroken one would.
@@ -67,7 +68,9 @@ def run_loop(
     while clock.spent < 1:
         try:
             recent.append(take_step(learner, engine, data, clock, seed, graphs))
-        except torch.OutOfMemoryError:
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
             _halve_batch(learner, engine)
             graphs = graphs_for(engine)
             continue

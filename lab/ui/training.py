@@ -8,7 +8,7 @@ import streamlit as st
 from lab.charts.curves import curves
 from lab.data.dataset import Dataset
 from lab.data.montage import montage
-from lab.device import available_devices
+from lab.device import available_devices, unused_gpu_note
 from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.generators.training import GRID_CLASSES, GRID_COLUMNS
@@ -38,6 +38,8 @@ def training_form(dataset: Dataset, workspace: Workspace) -> None:
             "Name", workspace.unused_name("run", f"{dataset.name}-{model}"), width=280
         ).strip()
     st.caption(GENERATORS[model].summary)
+    if not workspace.host and (note := unused_gpu_note()):
+        st.info(note)
     options = budget_choice(5.0, 2000, "train") | _advanced(model, workspace)
     if model == "fast":
         weights_notice(workspace, "Training `fast`")

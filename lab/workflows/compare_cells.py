@@ -11,7 +11,7 @@ from lab.augmenters.settings import Targets
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Classifier, Lesson
 from lab.data.dataset import source_dataset
-from lab.device import pick_device
+from lab.device import claim_own_gpu, pick_device
 from lab.errors import LabError, StoppedError, explain
 from lab.evaluation.cells import Cell, shared_cell_file
 from lab.evaluation.comparison import Comparison, Slot
@@ -28,6 +28,7 @@ class Bench:
     """A comparison with its dataset, folds and generators at hand."""
 
     def __init__(self, folder: Path, workspace: Workspace) -> None:
+        claim_own_gpu(workspace.home / ".locks")
         self.comparison, self.workspace = Comparison(folder), workspace
         self.record, self.settings = self.comparison.record, self.comparison.record.settings
         self.dataset = source_dataset(self.comparison.item, workspace)
