@@ -40,7 +40,7 @@ def _place(shape: dict[str, Any]) -> tuple[Box, regions.Region | None]:
         return regions.outline(regions.ellipse(points[0], [math.dist(*points)] * 2))
     if kind == "mask":  # a PNG of the box between its two points
         pixels = np.asarray(decode(base64.b64decode(shape["mask"]), MAX_PIXELS).convert("L")) > 0
-        return regions.bitmap(pixels, points.min(0))
+        return regions.bitmap(pixels, points.min(0).tolist())
     if kind in ("line", "linestrip", "point", "points"):
         return regions.stroke(points, joined=kind.startswith("line"))
     return regions.outline(points)
