@@ -38,7 +38,7 @@ with st.grid(min_column_width=200, border=True):
             st.markdown(purpose)
 st.page_link(
     "pages/lessons.py",
-    label="Teaching? Four short lessons run on any dataset.",
+    label="Teaching? There are five short lessons.",
     icon=":material/school:",
 )
 

@@ -4,7 +4,7 @@ from lab.ui.session import start_page
 from lab.ui.widgets import show_tabs
 
 workspace = start_page(
-    "Lessons", "Four things that trip people up, each worked out on the dataset you choose."
+    "Lessons", "Five things that trip people up. Guess first, then show the answer."
 )
 dataset = needed_dataset(workspace)
 
@@ -13,6 +13,7 @@ views = {
     "A random split flatters": lessons.random_split_flatters,
     "Ghosts and blur": lessons.ghosts_and_blur,
     "Does it only copy?": lessons.does_it_copy,
+    "The paper's two phases": lessons.two_phases,
     "Make it long-tailed": lessons.long_tail,
 }
 show_tabs(views, "lesson", dataset, workspace)

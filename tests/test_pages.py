@@ -33,6 +33,7 @@ TABS = {
             "A random split flatters",
             "Ghosts and blur",
             "Does it only copy?",
+            "The paper's two phases",
             "Make it long-tailed",
         ],
     ),

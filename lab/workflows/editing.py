@@ -125,6 +125,13 @@ def _restore_groups(record: DatasetRecord, undone: Change) -> None:
     record.photos = Photos.of(photos.assign(split=without_leaks(photos.split, photos.group)))
 
 
+def long_tail_counts(dataset: Dataset, rarest: int) -> pd.Series:
+    """The training photos that each class keeps, largest first. None gains any."""
+    ranked = pd.Series(dataset.training.counts, dataset.training_classes)
+    ranked = ranked.sort_values(ascending=False, kind="stable")
+    return ranked.clip(upper=np.geomspace(ranked.iloc[0], rarest, len(ranked)).round()).astype(int)
+
+
 @workflow
 def make_long_tailed(
     dataset: str,
@@ -136,9 +143,7 @@ def make_long_tailed(
 ) -> Dataset:
     """A copy whose training counts fall in equal ratios from the largest class down to `rarest`."""
     data = open_dataset(dataset, workspace)
-    ranked = pd.Series(data.training.counts, data.training_classes)
-    ranked = ranked.sort_values(ascending=False, kind="stable")
-    allowed = pd.Series(np.geomspace(ranked.iloc[0], rarest, len(ranked)).round(), ranked.index)
+    allowed = long_tail_counts(data, rarest)
     training = data.table[data.table.split == "train"].sample(frac=1, random_state=seed)
     table = data.table.drop(
         training.index[training.groupby("label").cumcount() >= training.label.map(allowed)]
