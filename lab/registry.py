@@ -17,8 +17,9 @@ class Registry[T]:
         self._entries[name] = entry
 
     def names(self) -> list[str]:
-        for module in pkgutil.iter_modules(importlib.import_module(self.package).__path__):
-            importlib.import_module(f"{self.package}.{module.name}")
+        folders = importlib.import_module(self.package).__path__
+        for module in pkgutil.walk_packages(folders, f"{self.package}."):
+            importlib.import_module(module.name)
         return sorted(self._entries)
 
     def __getitem__(self, name: str) -> T:

@@ -6,7 +6,7 @@ import torch
 
 import lab
 from lab.generators import GENERATORS
-from lab.generators.sampler import load_sampler
+from lab.generators.sampling.sampler import load_sampler
 from lab.tensors import read_tensors
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")

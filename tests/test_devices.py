@@ -20,9 +20,9 @@ from lab import device
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import Lesson
 from lab.generators import GENERATORS
-from lab.generators.fast_critic import texture
-from lab.generators.paper_base import evaluating
-from lab.generators.sampler import Sampler
+from lab.generators.fast.critic import texture
+from lab.generators.papers.family import evaluating
+from lab.generators.sampling.sampler import Sampler
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.jobs.queue import JobStatus

@@ -12,11 +12,11 @@ import lab
 from lab.data.photos import PhotoSet
 from lab.finishing.copying import COPY_FROM, Originals
 from lab.generators import GENERATORS, losses
-from lab.generators.dccvae import shrunk_gaussians
-from lab.generators.fast_networks import ModulatedBlock
+from lab.generators.fast.networks import ModulatedBlock
+from lab.generators.papers.dccvae import shrunk_gaussians
 from lab.generators.runs import open_run
-from lab.generators.sampler import load_sampler
-from lab.generators.screen import Screen
+from lab.generators.sampling.sampler import load_sampler
+from lab.generators.sampling.screen import Screen
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.tensors import read_tensors

@@ -13,8 +13,8 @@ from lab.classifiers.base import Lesson
 from lab.data.photos import Photo, PhotoSet
 from lab.evaluation.readiness import label_agreement, untrained_note
 from lab.generators import GENERATORS
-from lab.generators.paper_base import evaluating
-from lab.generators.sampler import Sampler
+from lab.generators.papers.family import evaluating
+from lab.generators.sampling.sampler import Sampler
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.training.budget import Budget

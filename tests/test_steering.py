@@ -7,8 +7,8 @@ import torch
 import lab
 from lab.data.coating import render
 from lab.generators.runs import open_run
-from lab.generators.screen import contrast
-from lab.generators.steering import SLIDERS
+from lab.generators.sampling.screen import contrast
+from lab.generators.sampling.steering import SLIDERS
 from lab.workflows.demo import DEMO
 from lab.workflows.studio import Studio
 

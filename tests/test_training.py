@@ -11,7 +11,7 @@ from helpers import ROOT, command, free_port, wait_until
 import lab
 from lab import progress
 from lab.errors import StoppedError
-from lab.generators.fast import Fast
+from lab.generators.fast.model import Fast
 from lab.generators.runs import open_run
 from lab.tensors import read_tensors
 from lab.training import loop

@@ -11,10 +11,10 @@ from lab.augmenters.geometric import GeometricAugmenter
 from lab.augmenters.methods import Method
 from lab.data.photos import Photo, PhotoSet
 from lab.data.variation_settings import Geometric
-from lab.generators.finisher import sample_source
 from lab.generators.runs import Run
-from lab.generators.sampler import load_sampler
-from lab.generators.screen import Sample
+from lab.generators.sampling.finisher import sample_source
+from lab.generators.sampling.sampler import load_sampler
+from lab.generators.sampling.screen import Sample
 
 
 class Generated(Augmenter):

@@ -18,7 +18,7 @@ from lab.data.originals import CONTEXT, crop
 from lab.data.photos import REAL, Photo, PhotoSet
 from lab.data.regions import Region
 from lab.data.variation_settings import Geometric
-from lab.generators.screen import BLANK
+from lab.generators.sampling.screen import BLANK
 from lab.grafting.cutouts import Cutout, cut_out, is_material
 from lab.grafting.grafter import FAINT, METHOD, Graft, Grafter, hosts_for
 from lab.grafting.sources import MAX_SOURCES, marked_cutouts, varied_first, with_marks

@@ -9,7 +9,7 @@ from pathlib import Path
 from lab.storage import Record
 
 DECIDING_CODE = (
-    *("augmenters/*", "classifiers/*", "data/*", "features/*", "generators/*", "training/*"),
+    *("augmenters/*", "classifiers/*", "data/*", "features/*", "generators/**/*", "training/*"),
     *("finishing/*", "grafting/*", "locating/*", "workflows/compare*", "device"),
 )
 DECIDING_LIBRARIES = ("torch", "timm", "scikit-learn", "imbalanced-learn", "numpy", "pillow")

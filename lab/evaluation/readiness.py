@@ -12,7 +12,7 @@ from lab.data.split import group_folds
 from lab.features.weights import local_weights
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
-from lab.generators.sampler import load_sampler
+from lab.generators.sampling.sampler import load_sampler
 from lab.wording import counted, duration
 
 PHOTOS_A_CLASS, SAMPLES_A_CLASS, FOLDS = 40, 24, 3

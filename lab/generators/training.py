@@ -13,10 +13,10 @@ from lab.data.photos import PhotoSet
 from lab.errors import StoppedError
 from lab.generators import GENERATORS
 from lab.generators.base import Generator
-from lab.generators.paper_base import evaluating
+from lab.generators.papers.family import evaluating
 from lab.generators.runs import Run
-from lab.generators.sampler import Sampler
-from lab.generators.screen import blank_thresholds
+from lab.generators.sampling.sampler import Sampler
+from lab.generators.sampling.screen import blank_thresholds
 from lab.generators.settings import GeneratorSettings
 from lab.storage import sweep_partials, write_bytes
 from lab.tensors import damaged, read_tensors, write_tensors

@@ -15,8 +15,8 @@ from lab.data.montage import montage
 from lab.data.photos import square
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
-from lab.generators.screen import Sample
-from lab.generators.steering import SLIDERS
+from lab.generators.sampling.screen import Sample
+from lab.generators.sampling.steering import SLIDERS
 from lab.jobs.queue import OUTPUT
 from lab.ui import address
 from lab.ui.current import open_item

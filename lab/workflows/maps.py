@@ -12,7 +12,7 @@ from lab.errors import LabError
 from lab.evaluation.comparison import Comparison, Projection
 from lab.evaluation.projection import Projector, project
 from lab.generators import GENERATORS
-from lab.generators.sampler import load_sampler
+from lab.generators.sampling.sampler import load_sampler
 from lab.storage import write_bytes
 from lab.workflows.base import workflow
 from lab.workflows.compare_cells import Bench

@@ -10,8 +10,8 @@ from lab.data.split import HELD_OUT
 from lab.errors import LabError
 from lab.evaluation.quality import coverage, kid
 from lab.generators.runs import Run
-from lab.generators.sampler import Sampler, load_sampler
-from lab.generators.screen import Screen
+from lab.generators.sampling.sampler import Sampler, load_sampler
+from lab.generators.sampling.screen import Screen
 from lab.storage import Record
 from lab.workflows.base import workflow
 from lab.workflows.run_photos import dataset_of, training_photos

@@ -12,10 +12,10 @@ from lab.augmenters.settings import Count
 from lab.data.encode import encode
 from lab.data.variation_settings import Geometric
 from lab.errors import LabError
-from lab.generators.finisher import sample_source
 from lab.generators.runs import Run, open_run
-from lab.generators.sampler import load_sampler
-from lab.generators.screen import Sample
+from lab.generators.sampling.finisher import sample_source
+from lab.generators.sampling.sampler import load_sampler
+from lab.generators.sampling.screen import Sample
 from lab.storage import new_folder
 from lab.threads import map_in_threads
 from lab.wording import counted

@@ -14,7 +14,7 @@ from lab.extras import require
 from lab.generators import GENERATORS
 from lab.generators.base import Generator
 from lab.generators.runs import Run, RunRecord, open_run
-from lab.generators.sampler import load_sampler
+from lab.generators.sampling.sampler import load_sampler
 from lab.outputs import ONNX, RUN, check_replaceable
 from lab.storage import FORMAT_VERSION, write_bytes
 from lab.tensors import load_weights, read_tensors, write_tensors

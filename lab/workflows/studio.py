@@ -17,12 +17,12 @@ from lab.errors import LabError
 from lab.finishing.copying import Copying
 from lab.finishing.described import SIDE
 from lab.finishing.following import Follower
-from lab.generators.finisher import sample_source
 from lab.generators.runs import Run
-from lab.generators.sampler import Sampler, load_sampler
-from lab.generators.screen import Sample, Screen, contrast
-from lab.generators.steering import SLIDERS, Steering
-from lab.generators.traits import holds, traits_of
+from lab.generators.sampling.finisher import sample_source
+from lab.generators.sampling.sampler import Sampler, load_sampler
+from lab.generators.sampling.screen import Sample, Screen, contrast
+from lab.generators.sampling.steering import SLIDERS, Steering
+from lab.generators.sampling.traits import holds, traits_of
 from lab.items import Item
 from lab.threads import on_lasting_thread
 from lab.workflows.run_photos import dataset_of, training_photos

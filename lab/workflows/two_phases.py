@@ -9,7 +9,7 @@ import torch
 from lab.bundled import BUNDLED
 from lab.data.coating import DEFECTS, render
 from lab.generators import GENERATORS
-from lab.generators.sampler import Sampler
+from lab.generators.sampling.sampler import Sampler
 from lab.generators.settings import GeneratorSettings
 from lab.tensors import read_tensors, under
 from lab.threads import on_lasting_thread

@@ -9,7 +9,7 @@ from torch.optim import Optimizer
 from lab.generators.base import Random, uniform
 from lab.generators.layers import CODE_SIZE, Encoder
 from lab.generators.losses import kl_divergence, reconstruction_loss, reparameterise
-from lab.generators.paper_base import PaperFamily, evaluating
+from lab.generators.papers.family import PaperFamily, evaluating
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine

@@ -16,10 +16,10 @@ from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.resnet import ResNetStages
 from lab.generators.base import Generator, Random
 from lab.generators.diff_augment import augmented, view_sides
-from lab.generators.fast_critic import STAGES, TEXTURE_SIZE, Heads, texture
-from lab.generators.fast_networks import STYLE_SIZE, ModulatedBlock, SpatialDecoder, SpatialEncoder
-from lab.generators.fast_prior import FlowPrior
-from lab.generators.fast_tone import levelled, tone_of
+from lab.generators.fast.critic import STAGES, TEXTURE_SIZE, Heads, texture
+from lab.generators.fast.networks import STYLE_SIZE, ModulatedBlock, SpatialDecoder, SpatialEncoder
+from lab.generators.fast.prior import FlowPrior
+from lab.generators.fast.tone import levelled, tone_of
 from lab.generators.losses import fooling_loss, hinge_loss, kl_divergence, reparameterise
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from lab.generators.autoencoder import CodeKeepingAutoencoder
 from lab.generators.base import Random, uniform
+from lab.generators.papers.autoencoder import CodeKeepingAutoencoder
 
 
 class Cae(CodeKeepingAutoencoder, name="cae"):

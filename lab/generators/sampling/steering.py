@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lab.generators.sampler import Sampler
-from lab.generators.traits import TRAITS, traits_of
+from lab.generators.sampling.sampler import Sampler
+from lab.generators.sampling.traits import TRAITS, traits_of
 
 SLIDERS = 6
 SURVEYED = 96  # samples of a class

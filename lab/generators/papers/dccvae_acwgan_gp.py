@@ -1,7 +1,7 @@
 """DCCVAE-ACWGAN-GP, the coating paper's model: a conditional VAE that starts off a GAN."""
 
-from lab.generators.acwgan_gp import Wasserstein
-from lab.generators.dccvae import Dccvae
+from lab.generators.papers.acwgan_gp import Wasserstein
+from lab.generators.papers.dccvae import Dccvae
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine
 from lab.training.learner import Clock, Losses

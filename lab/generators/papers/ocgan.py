@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from lab.generators.base import Random, uniform
 from lab.generators.layers import CODE_SIZE, Encoder, leaky
 from lab.generators.losses import fooling_loss, log_loss
-from lab.generators.paper_base import OneModelAClass, dcgan_adam
+from lab.generators.papers.family import OneModelAClass, dcgan_adam
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine
 from lab.training.learner import Clock, Losses

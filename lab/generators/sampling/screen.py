@@ -19,7 +19,7 @@ from lab.finishing.collage import Collage
 from lab.finishing.copying import COPY_FROM, Copying, Originals
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
-from lab.generators.sampler import Sampler
+from lab.generators.sampling.sampler import Sampler
 from lab.training.batches import DeviceData
 
 MAX_DRAWS = 4  # for each image asked for

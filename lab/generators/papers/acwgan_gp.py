@@ -10,7 +10,7 @@ from lab.generators.base import Random
 from lab.generators.diff_augment import shifted
 from lab.generators.layers import Decoder
 from lab.generators.losses import gradient_penalty, wasserstein_loss
-from lab.generators.paper_base import PaperFamily
+from lab.generators.papers.family import PaperFamily
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine

@@ -13,8 +13,8 @@ from lab.finishing.herding import herd
 from lab.finishing.matching import Palette
 from lab.generators import GENERATORS
 from lab.generators.runs import Run
-from lab.generators.sampler import Sampler
-from lab.generators.screen import BLANK, Sample, Screen
+from lab.generators.sampling.sampler import Sampler
+from lab.generators.sampling.screen import BLANK, Sample, Screen
 from lab.wording import counted
 
 ROUND = 64  # images that are chosen together

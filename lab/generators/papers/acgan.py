@@ -5,7 +5,7 @@ from torch import Tensor
 
 from lab.generators.base import Random
 from lab.generators.losses import fooling_loss, log_loss
-from lab.generators.paper_base import PaperFamily, dcgan_adam
+from lab.generators.papers.family import PaperFamily, dcgan_adam
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine

@@ -1,6 +1,6 @@
 """Conditional VAE (Sohn and others, 2015): both halves see the label; the prior is N(0, I)."""
 
-from lab.generators.autoencoder import Autoencoder
+from lab.generators.papers.autoencoder import Autoencoder
 
 
 class Cvae(Autoencoder, name="cvae"):

@@ -7,13 +7,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lab.generators.fast_networks import (
+from lab.generators.fast.networks import (
     LAYOUT_CHANNELS,
     STYLE_SIZE,
     join_code,
     split_code,
 )
-from lab.generators.fast_tone import channel_means
+from lab.generators.fast.tone import channel_means
 
 BLOCKS, CONTEXT_SIZE = 3, 256
 SAMPLING_STEPS = 4

@@ -2,8 +2,8 @@
 
 from torch import Tensor
 
-from lab.generators.autoencoder import CodeKeepingAutoencoder
 from lab.generators.base import Random
+from lab.generators.papers.autoencoder import CodeKeepingAutoencoder
 
 
 class Vae(CodeKeepingAutoencoder, name="vae"):

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lab.features.resnet import STAGE_CHANNELS
-from lab.generators.fast_tone import channel_means
+from lab.generators.fast.tone import channel_means
 from lab.generators.layers import leaky
 
 STAGES = 3

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from lab.features.resnet import STAGE_CHANNELS
 from lab.generators.base import Random, normal
-from lab.generators.fast_critic import STAGES
-from lab.generators.fast_tone import TONE_SIZE, channel_means, with_tone
+from lab.generators.fast.critic import STAGES
+from lab.generators.fast.tone import TONE_SIZE, channel_means, with_tone
 from lab.generators.layers import leaky
 
 LAYOUT_CHANNELS, STYLE_SIZE, MOOD_SIZE = 4, 16, 64

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from lab.generators.autoencoder import Autoencoder
 from lab.generators.base import Random
 from lab.generators.layers import CODE_SIZE
+from lab.generators.papers.autoencoder import Autoencoder
 from lab.generators.settings import GeneratorSettings
 from lab.training.batches import DeviceData
 from lab.training.engine import Engine

@@ -1,0 +1,1 @@
+"""`fast`, the default generator."""

@@ -1,0 +1,1 @@
+"""From a trained run to images: drawing, checking, finishing and steering them."""
