@@ -140,7 +140,7 @@ def test_onnx_agrees_with_the_lab(sorter, fresh, tmp_path, kind, monkeypatch):
         )
         sorter = lab.save_cell(result.name, "oversample", kind, "cell")
         assert (
-            sorter.record.called
+            sorter.record.predicted
             == result.probabilities["oversample", kind][0]
             .argmax(1)[np.array(result.record.parts) == "test"]
             .tolist()

@@ -125,15 +125,15 @@ def test_outputs_keep_names_as_text(paint, tmp_path):
 
 
 def test_a_failed_cell_costs_only_itself_and_finished_cells_are_reused(paint, monkeypatch):
-    trained, original, broken = [], compare_cells.Bench.trained, {("none", "knn")}
+    trained, original, broken = [], compare_cells.CellRunner.trained, {("none", "knn")}
 
-    def flaky(bench, slot, balanced):
-        trained.append(arm := (slot.augmenter, slot.classifier))
+    def flaky(runner, trial, balanced):
+        trained.append(arm := (trial.augmenter, trial.classifier))
         if arm in broken:
             raise MemoryError("no room")
-        return original(bench, slot, balanced)
+        return original(runner, trial, balanced)
 
-    monkeypatch.setattr(compare_cells.Bench, "trained", flaky)
+    monkeypatch.setattr(compare_cells.CellRunner, "trained", flaky)
     options = {"augmenters": ["none", "oversample"], "maps": False}
     first = lab.compare("paint", classifiers=["knn", "svm"], **options)
     assert (len(first.results), list(first.failures)) == (3, [("none", "knn")])

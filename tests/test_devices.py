@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import lab
 from lab import device
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Lesson
+from lab.classifiers.base import FitInputs
 from lab.generators import GENERATORS
 from lab.generators.fast.critic import texture
 from lab.generators.papers.family import evaluating
@@ -66,7 +66,7 @@ def test_a_generator_keeps_to_its_device(on_meta, model):
 @pytest.mark.parametrize("name", [name for name in one_of_each_kind() if name != "auto"])
 def test_a_classifier_keeps_to_its_device(on_meta, name):
     classifier = CLASSIFIERS[name](name, 3, "resnet18")
-    classifier.fit(Lesson(shapes(0, 2), steps=1, variation=lab.Geometric()))
+    classifier.fit(FitInputs(shapes(0, 2), steps=1, variation=lab.Geometric()))
     assert classifier.probabilities(shapes(1, 1)).shape == (3, 3)
 
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import lab
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Lesson
+from lab.classifiers.base import FitInputs
 from lab.data.photos import Photo, PhotoSet
 from lab.evaluation.readiness import label_agreement, untrained_note
 from lab.generators import GENERATORS
@@ -79,7 +79,7 @@ def test_a_classifier_names_new_photos_and_comes_back_from_its_state(stored, nam
             lambda *a, **k: replace(recipe(*a, **k), side=side, batch_size=9),
         )
     steps = 100 if name.endswith(("paper", "scratch")) else 40
-    classifier.fit(Lesson(stored.training, steps=steps))
+    classifier.fit(FitInputs(stored.training, steps=steps))
     tested = shapes(1, 4)
     probabilities = classifier.probabilities(tested)
     np.testing.assert_allclose(probabilities.sum(1), np.ones(12), atol=1e-5)

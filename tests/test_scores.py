@@ -17,11 +17,11 @@ def test_scores_agree_with_the_libraries(seed, classes):
     truth = np.concatenate([np.arange(classes), random.integers(classes, size=25)])
     votes = random.integers(1, 5, (len(truth), classes))  # with ties
     probabilities = votes / votes.sum(1, keepdims=True)
-    called, table = probabilities.argmax(1), class_scores(truth, probabilities)
+    predicted, table = probabilities.argmax(1), class_scores(truth, probabilities)
     precision, recall, f1, support = metrics.precision_recall_fscore_support(
-        truth, called, zero_division=0
+        truth, predicted, zero_division=0
     )
-    specificity = imbalanced.specificity_score(truth, called, average=None)
+    specificity = imbalanced.specificity_score(truth, predicted, average=None)
     expected = {
         "precision": precision,
         "recall": recall,
@@ -29,14 +29,14 @@ def test_scores_agree_with_the_libraries(seed, classes):
         "photos": support,
         "specificity": specificity,
         "fpr": 1 - specificity,
-        "g_mean": imbalanced.geometric_mean_score(truth, called, average=None),
+        "g_mean": imbalanced.geometric_mean_score(truth, predicted, average=None),
         "auc": metrics.roc_auc_score(truth, probabilities, multi_class="ovr", average=None),
     }
     for name, values in expected.items():
         np.testing.assert_allclose(table[name], values, atol=1e-12, err_msg=name)
     overall = overall_scores(table)
-    assert overall["macro_f1"] == pytest.approx(metrics.f1_score(truth, called, average="macro"))
-    assert overall["accuracy"] == pytest.approx(metrics.accuracy_score(truth, called))
+    assert overall["macro_f1"] == pytest.approx(metrics.f1_score(truth, predicted, average="macro"))
+    assert overall["accuracy"] == pytest.approx(metrics.accuracy_score(truth, predicted))
     assert overall["loss"] == pytest.approx(metrics.log_loss(truth, probabilities))
     assert metrics.auc(*roc_points(truth == 0, probabilities[:, 0])) == pytest.approx(table.auc[0])
 
@@ -49,9 +49,9 @@ def test_an_untested_class_has_no_score():
 
 def test_repeated_shots_do_not_narrow_the_interval():
     truth = np.arange(60) % 2
-    called = np.where(np.arange(60) < 15, 1 - truth, truth)
-    once = interval(Bootstrap(truth, np.arange(60), 2).macro_f1(called))
-    sixfold = Bootstrap(truth.repeat(6), np.arange(60).repeat(6), 2).macro_f1(called.repeat(6))
+    predicted = np.where(np.arange(60) < 15, 1 - truth, truth)
+    once = interval(Bootstrap(truth, np.arange(60), 2).macro_f1(predicted))
+    sixfold = Bootstrap(truth.repeat(6), np.arange(60).repeat(6), 2).macro_f1(predicted.repeat(6))
     assert interval(sixfold) == pytest.approx(once)
     assert once == pytest.approx((0.75 - 0.11, 0.75 + 0.11), abs=0.02)  # 1.96 √(p (1 − p) / n)
 

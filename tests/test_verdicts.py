@@ -6,7 +6,7 @@ import torch
 
 import lab
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Lesson
+from lab.classifiers.base import FitInputs
 from lab.data.photos import Photo, PhotoSet
 from lab.evaluation.cells import Cell
 from lab.evaluation.comparison import Comparison
@@ -20,13 +20,13 @@ QUICK = {"augmenters": ["none"], "classifiers": ["knn"], "maps": False}
 
 @pytest.fixture
 def trained(monkeypatch):
-    arms, original = [], compare_cells.Bench.trained
+    arms, original = [], compare_cells.CellRunner.trained
 
-    def counting(bench, slot, balanced):
-        arms.append(slot.classifier)
-        return original(bench, slot, balanced)
+    def counting(runner, trial, balanced):
+        arms.append(trial.classifier)
+        return original(runner, trial, balanced)
 
-    monkeypatch.setattr(compare_cells.Bench, "trained", counting)
+    monkeypatch.setattr(compare_cells.CellRunner, "trained", counting)
     return arms
 
 
@@ -36,7 +36,7 @@ def test_repeated_rows_add_no_components_of_pure_noise():
     rows = np.concatenate([np.arange(46), np.resize(np.arange(40, 46), 34)])
     forest = CLASSIFIERS["random-forest"]("random-forest", 2, "")
     forest.embed = lambda _: features[rows]
-    forest.fit(Lesson(PhotoSet(("a", "b"), tuple(Photo(n, None) for n in labels[rows]))))
+    forest.fit(FitInputs(PhotoSet(("a", "b"), tuple(Photo(n, None) for n in labels[rows]))))
     assert forest.pipeline[1].explained_variance_.min() > 1e-3
 
 
@@ -63,10 +63,12 @@ def test_a_cell_is_not_rebuilt_from_a_run_that_has_trained_on(paint):
 def test_every_repeat_counts_and_their_spread_widens_the_interval(paint):
     compared = lab.compare("paint", **QUICK | {"augmenters": ["none", "oversample"]}, repeats=3)
     right, wrong = np.eye(3)[compared.truth], np.eye(3)[(compared.truth + 1) % 3]
-    for slot in compared.record.slots:  # Oversampling is flawless on two seeds and useless on one.
-        is_right = slot.augmenter == "oversample" and slot.repeat < 2
+    for (
+        trial
+    ) in compared.record.trials:  # Oversampling is flawless on two seeds and useless on one.
+        is_right = trial.augmenter == "oversample" and trial.repeat < 2
         cell = Cell(probabilities=(right if is_right else wrong).tolist())
-        cell.write(compared.cell_file(slot))
+        cell.write(compared.cell_file(trial))
     compared = Comparison(compared.folder)
     matrix = compared.confusion(("oversample", "knn"))
     assert (matrix.trace(), matrix.sum()) == (2 * len(right), 3 * len(right))
@@ -97,10 +99,10 @@ def test_a_kept_cell_is_judged_on_test_photos_alone(paint):
 def test_each_verdict_follows_the_difference(paint):
     arms = {"none": 0.5, "oversample": 1, "smote": 0, "geometric": 0.5}  # shares of right answers
     compared = lab.compare("paint", **QUICK | {"augmenters": list(arms)})
-    for slot in compared.record.slots:
-        is_wrong = np.arange(len(compared.truth)) % 2 >= 2 * arms[slot.augmenter]
+    for trial in compared.record.trials:
+        is_wrong = np.arange(len(compared.truth)) % 2 >= 2 * arms[trial.augmenter]
         Cell(probabilities=np.eye(3)[(compared.truth + is_wrong) % 3].tolist()).write(
-            compared.cell_file(slot)
+            compared.cell_file(trial)
         )
     verdicts = Comparison(compared.folder).results.vs_none.tolist()
     assert verdicts[1:] == ["helped", "hurt", "too close to call"]

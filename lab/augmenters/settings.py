@@ -9,8 +9,8 @@ from pydantic import Field
 from lab.errors import LabError
 from lab.storage import Settings
 
-MAX_A_CLASS = 200_000
-Count = Annotated[int, Field(ge=1, le=MAX_A_CLASS)]
+MAX_TARGET = 200_000
+Count = Annotated[int, Field(ge=1, le=MAX_TARGET)]
 
 
 class Targets(Settings):

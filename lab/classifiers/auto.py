@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from lab import progress
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Classifier, Lesson
+from lab.classifiers.base import Classifier, FitInputs
 from lab.classifiers.linear import Basis, fit_logistic
 from lab.data.photos import REAL, PhotoSet
 from lab.data.split import group_folds
@@ -57,8 +57,8 @@ def log_prior(labels: np.ndarray, classes: int) -> Tensor:
 
 def soft_macro_f1(logits: Tensor, labels: np.ndarray) -> float:
     """With sharpened probabilities for decisions, so that one photo does not swing the choice."""
-    truth, called = F.one_hot(torch.from_numpy(labels), logits.shape[1]), (4 * logits).softmax(1)
-    scores = 2 * (truth * called).sum(0) / (truth + called).sum(0)
+    truth, predicted = F.one_hot(torch.from_numpy(labels), logits.shape[1]), (4 * logits).softmax(1)
+    scores = 2 * (truth * predicted).sum(0) / (truth + predicted).sum(0)
     return scores[truth.sum(0) > 0].mean().item()
 
 
@@ -142,12 +142,12 @@ class Auto(Classifier):
             )
         return self.statistics
 
-    def fit(self, lesson: Lesson) -> None:
-        photos = lesson.photos
+    def fit(self, inputs: FitInputs) -> None:
+        photos = inputs.photos
         if self.statistics is None:
             self.learn_surface(photos)
         heads = Heads(torch.from_numpy(self.embed(photos)), photos)
-        self.head = heads.best(np.ones(len(photos), bool), lesson.seed)
+        self.head = heads.best(np.ones(len(photos), bool), inputs.seed)
 
     def embed(self, photos: PhotoSet) -> np.ndarray:
         statistics = self.statistics

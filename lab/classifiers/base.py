@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class FitInputs:
     photos: PhotoSet
     seed: int = 0
     steps: int = 0  # for classifiers that learn in steps
@@ -31,7 +31,7 @@ class Classifier:
         self.name, self.classes, self.features = name, classes, features
         self.curve: list[dict[str, float]] = []
 
-    def fit(self, lesson: Lesson) -> None:
+    def fit(self, inputs: FitInputs) -> None:
         raise NotImplementedError
 
     def embed(self, photos: PhotoSet) -> np.ndarray:

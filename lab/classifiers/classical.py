@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Classifier, Lesson
+from lab.classifiers.base import Classifier, FitInputs
 from lab.errors import LabError
 from lab.features.extractors import EXTRACTORS
 from lab.tensors import Tensors
@@ -44,11 +44,11 @@ ESTIMATORS: dict[str, Callable[[Any, int, int], Any]] = {
 class Classical(Classifier):
     """Saved as its training features and refitted on loading, so no estimator is pickled."""
 
-    def fit(self, lesson: Lesson) -> None:
-        features, labels = self.embed(lesson.photos), lesson.photos.labels
+    def fit(self, inputs: FitInputs) -> None:
+        features, labels = self.embed(inputs.photos), inputs.photos.labels
         # n distinct rows span n - 1 axes. Any further one is rounding noise, on which trees split.
         components = np.clip(len(np.unique(features, axis=0)) - 1, 1, COMPONENTS)
-        state = {"features": features, "labels": labels, "seed": lesson.seed}
+        state = {"features": features, "labels": labels, "seed": inputs.seed}
         state["components"] = min(components, features.shape[1])
         self.load({key: torch.as_tensor(value) for key, value in state.items()})
 

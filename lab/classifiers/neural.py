@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lab import progress
-from lab.classifiers.base import Classifier, Lesson
+from lab.classifiers.base import Classifier, FitInputs
 from lab.data.photos import PhotoSet, pixels_of
 from lab.data.variation import vary
 from lab.data.variation_settings import Geometric
@@ -75,7 +75,7 @@ class Network(Learner):
             pooled = self.pooled(images)
         logits = self.head(pooled)
         loss = F.cross_entropy(logits, labels)
-        engine.descend((loss, self.optimizers["network"]))
+        engine.optimizer_step((loss, self.optimizers["network"]))
         return {
             "training loss": loss,
             "training accuracy": (logits.argmax(1) == labels).float().mean(),
@@ -98,33 +98,33 @@ class Neural(Classifier):
         self.engine.place(self.network)
         self.side = self.network.recipe.side
 
-    def _start(self, lesson: Lesson) -> DeviceData:
-        torch.manual_seed(lesson.seed)
+    def _start(self, inputs: FitInputs) -> DeviceData:
+        torch.manual_seed(inputs.seed)
         self._build(fresh=True)
         network, recipe = self.network, self.network.recipe
-        network.variation = lesson.variation
+        network.variation = inputs.variation
         network.optimizers = {
             "network": self.engine.rmsprop(network, rate=recipe.rate)
             if recipe.as_printed
             else self.engine.adam(network, rate=recipe.rate, betas=(0.9, 0.99))
         }
         # Repeats become weights, and fixed variations give way to fresh ones at each step.
-        plain = [photo.unvaried or photo for photo in lesson.photos.photos]
+        plain = [photo.unvaried or photo for photo in inputs.photos.photos]
         repeats: dict[object, list[int]] = {}
         for row, photo in enumerate(plain):
             repeats.setdefault((photo.file or photo, photo.label), []).append(row)
         distinct = sorted(repeats.values(), key=lambda rows: plain[rows[0]].label)
-        photos = lesson.photos.holding(plain[rows[0]] for rows in distinct)
+        photos = inputs.photos.holding(plain[rows[0]] for rows in distinct)
         weights = np.array([len(rows) for rows in distinct], float)
         return DeviceData(photos.pixels(recipe.side), photos.labels, weights, self.engine)
 
-    def fit(self, lesson: Lesson) -> None:
-        data, clock = self._start(lesson), Clock()
-        watched = lesson.watched.at_most(WATCHED_A_CLASS) if lesson.watched else None
-        budget, every = Budget(steps=lesson.steps), max(1, lesson.steps // CURVE_POINTS)
+    def fit(self, inputs: FitInputs) -> None:
+        data, clock = self._start(inputs), Clock()
+        watched = inputs.watched.at_most(WATCHED_A_CLASS) if inputs.watched else None
+        budget, every = Budget(steps=inputs.steps), max(1, inputs.steps // CURVE_POINTS)
         self.curve = []
-        for losses in run_loop(self.network, self.engine, data, budget, clock, lesson.seed, every):
-            progress.report(clock.spent, f"step {clock.step} of {lesson.steps}")
+        for losses in run_loop(self.network, self.engine, data, budget, clock, inputs.seed, every):
+            progress.report(clock.spent, f"step {clock.step} of {inputs.steps}")
             if watched:
                 logits, labels = (
                     torch.from_numpy(self.logits(self.embed(watched))),
@@ -135,7 +135,7 @@ class Neural(Classifier):
             self.curve.append({"step": clock.step} | losses)
 
     def seconds_a_step(self, photos: PhotoSet) -> float:
-        data, clock = self._start(Lesson(photos.at_most(2))), Clock()
+        data, clock = self._start(FitInputs(photos.at_most(2))), Clock()
         times, graphs = [], graphs_for(self.engine)
         for _ in range(6):
             began = time.perf_counter()

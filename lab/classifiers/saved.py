@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import AliasChoices, Field
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
@@ -49,7 +50,9 @@ class ClassifierRecord(Record):
     files: list[str]
     truth: list[int]
     groups: list[int]
-    called: list[int] = []
+    predicted: list[int] = Field(
+        [], validation_alias=AliasChoices("predicted", "called")
+    )  # format 1
     confidence: list[float] = []
     defect_scores: list[float] = []  # with a good class
 
@@ -120,7 +123,7 @@ def write_classifier(
     probabilities = (
         softmax(unseen_logits / record.temperature, axis=1) if len(unseen_logits) else unseen_logits
     )
-    record.called, record.confidence = (
+    record.predicted, record.confidence = (
         probabilities.argmax(1).tolist(),
         probabilities.max(1).round(4).tolist(),
     )

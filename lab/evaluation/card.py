@@ -14,8 +14,8 @@ from lab.evaluation.scores import confusion, ratio
 class ModelCard:
     def __init__(self, record: ClassifierRecord) -> None:
         self.record, self.classes = record, record.classes
-        self.truth, self.called = np.array(record.truth, int), np.array(record.called, int)
-        self.matrix = confusion(self.truth, self.called, len(self.classes))
+        self.truth, self.predicted = np.array(record.truth, int), np.array(record.predicted, int)
+        self.matrix = confusion(self.truth, self.predicted, len(self.classes))
 
     @cached_property
     def macro_f1(self) -> tuple[float, float, float]:
@@ -25,7 +25,7 @@ class ModelCard:
             ratio(2 * self.matrix.diagonal(), (photos + self.matrix.sum(0)) * (photos > 0))
         )
         resamples = Bootstrap(self.truth, np.array(self.record.groups), len(self.classes)).macro_f1(
-            self.called
+            self.predicted
         )
         widening = (1 + 1 / NEXT_BATCH_SHARE) ** 0.5  # our own error, and the batch's
         low, high = interval(estimate + widening * (resamples - resamples.mean()))
@@ -78,7 +78,7 @@ class ModelCard:
     @property
     def mistakes(self) -> list[int]:
         """Rows of the record, the most confident first."""
-        wrong = np.flatnonzero(self.truth != self.called)
+        wrong = np.flatnonzero(self.truth != self.predicted)
         return sorted(wrong.tolist(), key=lambda row: -self.record.confidence[row])
 
     def synthesis_summary(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import AliasChoices, BaseModel, Field, PositiveFloat, PositiveInt
 
 from lab.data.variation_settings import Geometric
 from lab.evaluation.cells import Cell
@@ -39,7 +39,7 @@ class CompareSettings(Settings):
     generator: GeneratorSettings = GeneratorSettings()  # for those that the comparison trains
 
 
-class Slot(BaseModel):
+class Trial(BaseModel):
     """One training of one arm. `key` sums up everything that its result depends on."""
 
     augmenter: str
@@ -58,7 +58,7 @@ class ComparisonRecord(Record):
     runs: dict[str, str]  # model: the id of the existing run that serves it
     run_steps: dict[str, int]  # model: how far that run had trained
     steps: dict[str, int]  # classifier: its steps under every augmenter
-    slots: list[Slot]
+    trials: list[Trial] = Field(validation_alias=AliasChoices("trials", "slots"))  # as in format 1
     truth: list[int]  # of the scored photos, fold by fold
     groups: list[int]
     parts: list[str]  # "val" or "test"; empty in thorough mode
@@ -81,11 +81,11 @@ class Comparison:
         self.folder, self.name, self.item = folder, folder.name, Item.at(folder, "comparison")
         self.record = ComparisonRecord.read(folder / "comparison.json")
         self.classes, self.truth = self.record.classes, np.array(self.record.truth)
-        cells = {slot.key: Cell.cached(self.cell_file(slot)) for slot in self.record.slots}
+        cells = {trial.key: Cell.cached(self.cell_file(trial)) for trial in self.record.trials}
         self.cells = {key: cell for key, cell in cells.items() if cell}
 
-    def cell_file(self, slot: Slot) -> Path:
-        return self.folder / "cells" / f"{slot.key}.json"
+    def cell_file(self, trial: Trial) -> Path:
+        return self.folder / "cells" / f"{trial.key}.json"
 
     def projection_file(self, augmenter: str, projector: str, features: str) -> Path:
         return self.folder / "maps" / f"{augmenter}_{projector}_{features}.json"
@@ -98,14 +98,14 @@ class Comparison:
         whole = sheet.exists() and sheet.read_bytes().endswith(END_OF_JPEG)
         return Projection.cached(file) if whole else None
 
-    def is_done(self, slot: Slot) -> bool:
-        return slot.key in self.cells and not self.cells[slot.key].error
+    def is_done(self, trial: Trial) -> bool:
+        return trial.key in self.cells and not self.cells[trial.key].error
 
     @cached_property
-    def arms(self) -> dict[Arm, list[Slot]]:
-        arms: dict[Arm, list[Slot]] = {}
-        for slot in sorted(self.record.slots, key=lambda slot: (slot.repeat, slot.fold)):
-            arms.setdefault((slot.augmenter, slot.classifier), []).append(slot)
+    def arms(self) -> dict[Arm, list[Trial]]:
+        arms: dict[Arm, list[Trial]] = {}
+        for trial in sorted(self.record.trials, key=lambda trial: (trial.repeat, trial.fold)):
+            arms.setdefault((trial.augmenter, trial.classifier), []).append(trial)
         return arms
 
     @cached_property
@@ -113,30 +113,36 @@ class Comparison:
         """[repeats, photos, classes] of each finished arm."""
         shape = (-1, len(self.truth), len(self.classes))
         return {
-            arm: np.concatenate([self.cells[slot.key].probabilities for slot in slots]).reshape(
+            arm: np.concatenate([self.cells[trial.key].probabilities for trial in trials]).reshape(
                 shape
             )
-            for arm, slots in self.arms.items()
-            if all(map(self.is_done, slots))
+            for arm, trials in self.arms.items()
+            if all(map(self.is_done, trials))
         }
 
     @cached_property
     def failures(self) -> dict[Arm, str]:
-        cells = ((slot, self.cells.get(slot.key)) for slot in self.record.slots)
+        cells = ((trial, self.cells.get(trial.key)) for trial in self.record.trials)
         return {(s.augmenter, s.classifier): cell.error for s, cell in cells if cell and cell.error}
 
     @cached_property
     def untrained(self) -> dict[str, str]:
         """For each augmenter whose generator had not learned, why it gets no verdict."""
-        cells = ((slot, self.cells[slot.key]) for slot in self.record.slots if self.is_done(slot))
-        return {slot.augmenter: cell.untrained for slot, cell in cells if cell.untrained}
+        cells = (
+            (trial, self.cells[trial.key]) for trial in self.record.trials if self.is_done(trial)
+        )
+        return {trial.augmenter: cell.untrained for trial, cell in cells if cell.untrained}
 
     @cached_property
     def notes(self) -> list[str]:
         """Fallbacks and dropped samples, from the first training of each augmenter."""
-        first = {slot.augmenter: slot for slot in reversed(self.record.slots) if self.is_done(slot)}
+        first = {
+            trial.augmenter: trial for trial in reversed(self.record.trials) if self.is_done(trial)
+        }
         return [
-            f"{name}: {note}" for name, slot in first.items() for note in self.cells[slot.key].notes
+            f"{name}: {note}"
+            for name, trial in first.items()
+            for note in self.cells[trial.key].notes
         ]
 
     @cached_property

@@ -31,8 +31,8 @@ class Bootstrap:
     def macro_f1(self, predicted: np.ndarray) -> np.ndarray:
         """One value a resample, over the classes that it holds."""
         hits = self._tally(predicted, predicted == self.truth)
-        called = self._tally(predicted, np.ones(len(predicted)))
-        return np.nanmean(ratio(2 * hits, (self._photos + called) * (self._photos > 0)), axis=1)
+        predicted = self._tally(predicted, np.ones(len(predicted)))
+        return np.nanmean(ratio(2 * hits, (self._photos + predicted) * (self._photos > 0)), axis=1)
 
 
 def over_repeats(resamples: np.ndarray) -> np.ndarray:

@@ -60,7 +60,7 @@ def train_run(run: Run, photos: PhotoSet, engine: Engine, started: float) -> Non
             restore(model, clock, read_tensors(run.checkpoint))
         except (RuntimeError, KeyError, IndexError) as error:
             raise damaged(run.checkpoint) from error
-    clock.seconds = engine.agree(clock.seconds + time.perf_counter() - started)
+    clock.seconds = engine.broadcast(clock.seconds + time.perf_counter() - started)
     ticks = run_loop(model, engine, data, record.budget, clock, record.seed)
     if engine.rank > 0:
         for _ in ticks:

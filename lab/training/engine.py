@@ -59,7 +59,7 @@ class Engine:
         self.place(together)
         return [weight for weight in together.parameters() if weight.requires_grad]
 
-    def descend(self, *objectives: tuple[Tensor, Optimizer]) -> None:
+    def optimizer_step(self, *objectives: tuple[Tensor, Optimizer]) -> None:
         """One update for each loss, of its own optimiser's weights. They may share a graph."""
         for number, (loss, optimizer) in enumerate(objectives, 1):
             optimizer.zero_grad()
@@ -79,7 +79,7 @@ class Engine:
             for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
                 tensor.copy_(part.view(tensor.shape))
 
-    def agree(self, value: float) -> float:
+    def broadcast(self, value: float) -> float:
         """Rank 0's value, so that all ranks take the same decisions."""
         if self.ranks == 1:
             return value

@@ -74,7 +74,7 @@ def run_loop(
             _halve_batch(learner, engine)
             graphs = graphs_for(engine)
             continue
-        clock.seconds = engine.agree(time.perf_counter() - started)
+        clock.seconds = engine.broadcast(time.perf_counter() - started)
         clock.spent = budget.spent(clock.step, clock.seconds)
         due = (
             clock.step % tick_steps == 0

@@ -121,14 +121,14 @@ def mistakes(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspa
     shown = wrong[page_of(len(wrong), 12, "mistakes")]
     with st.container(horizontal=True):
         for n in shown:
-            truth, called = classes[record.truth[n]], classes[record.called[n]]
+            truth, predicted = classes[record.truth[n]], classes[record.predicted[n]]
             rows = table[(table.file == record.files[n]) & (table.label == truth)]
             with st.container(border=True, width=190):
                 picture(
                     view_of(dataset.stored(rows)[0]),
-                    f"Labelled {truth}; called {called} ({record.confidence[n]:.0%})",
+                    f"Labelled {truth}; called {predicted} ({record.confidence[n]:.0%})",
                 )
-                edit = Edit(action="relabel", rows=tuple(rows.index), label=called)
+                edit = Edit(action="relabel", rows=tuple(rows.index), label=predicted)
                 editor.button("The call is right", edit, str(n))
                 editor.relabel_box(rows.index, str(n))
 

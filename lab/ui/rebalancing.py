@@ -8,7 +8,7 @@ import streamlit as st
 
 from lab.augmenters import AUGMENTERS
 from lab.augmenters.methods import Method, model_methods, parse_method
-from lab.augmenters.settings import MAX_A_CLASS, Targets
+from lab.augmenters.settings import MAX_TARGET, Targets
 from lab.charts.counts import class_counts
 from lab.data.dataset import Dataset
 from lab.data.variation_settings import Geometric
@@ -42,14 +42,14 @@ def _targets(dataset: Dataset) -> Targets:
     if way == "Class by class":
         table = pd.DataFrame({"Now": counts, "Target": counts.max()}).rename_axis("Class")
         column = st.column_config.NumberColumn(
-            min_value=1, max_value=MAX_A_CLASS, step=1, required=True
+            min_value=1, max_value=MAX_TARGET, step=1, required=True
         )
         edited = st.data_editor(table, disabled=["Class", "Now"], column_config={"Target": column})
         return Targets(
             per_class=edited.Target.to_dict(), undersample=st.toggle("Also cut larger classes")
         )
     count = (
-        st.number_input("Count", 1, MAX_A_CLASS, int(counts.median()), width=160)
+        st.number_input("Count", 1, MAX_TARGET, int(counts.median()), width=160)
         if way != ways[0]
         else None
     )

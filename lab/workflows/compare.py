@@ -112,18 +112,18 @@ DOWNLOADS: dict[str, Callable[[Comparison], bytes]] = {
 
 def _borrow_cells(comparison: Comparison, workspace: Workspace) -> None:
     """Another comparison may have trained the very same cell."""
-    for slot in comparison.record.slots:
-        if not comparison.is_done(slot) and (
-            cell := Cell.cached(shared_cell_file(workspace.home, slot.key))
+    for trial in comparison.record.trials:
+        if not comparison.is_done(trial) and (
+            cell := Cell.cached(shared_cell_file(workspace.home, trial.key))
         ):
-            cell.write(comparison.cell_file(slot))
+            cell.write(comparison.cell_file(trial))
 
 
 def _run_grid(
     comparison: Comparison, workspace: Workspace, jobs: int, scheduler: str | None
 ) -> None:
-    folder, slots = comparison.folder, comparison.record.slots
-    if not (pending := [slot for slot in slots if not comparison.is_done(slot)]):
+    folder, trials = comparison.folder, comparison.record.trials
+    if not (pending := [trial for trial in trials if not comparison.is_done(trial)]):
         return
     batches = [
         list(same) for _, same in groupby(pending, lambda s: (s.augmenter, s.fold, s.repeat))

@@ -9,12 +9,12 @@ from lab.augmenters.build import build_augmenter
 from lab.augmenters.methods import parse_method
 from lab.augmenters.settings import Targets
 from lab.classifiers import CLASSIFIERS
-from lab.classifiers.base import Classifier, Lesson
+from lab.classifiers.base import Classifier, FitInputs
 from lab.data.dataset import source_dataset
 from lab.device import claim_own_gpu, pick_device
 from lab.errors import LabError, StoppedError, explain
 from lab.evaluation.cells import Cell, shared_cell_file
-from lab.evaluation.comparison import Comparison, Slot
+from lab.evaluation.comparison import Comparison, Trial
 from lab.evaluation.readiness import untrained_note
 from lab.generators.runs import Run, open_run
 from lab.storage import new_folder
@@ -24,7 +24,7 @@ from lab.workflows.train import advance, create_run
 from lab.workspace import Workspace
 
 
-class Bench:
+class CellRunner:
     """A comparison with its dataset, folds and generators at hand."""
 
     def __init__(self, folder: Path, workspace: Workspace) -> None:
@@ -67,21 +67,21 @@ class Bench:
         run = self.generator(model, fold) if model else None
         return build_augmenter(name, self.folds[fold][0], self.settings.geometric, run)
 
-    def untrained_note(self, slot: Slot) -> str:
-        if not (model := parse_method(slot.augmenter).model):
+    def untrained_note(self, trial: Trial) -> str:
+        if not (model := parse_method(trial.augmenter).model):
             return ""
-        return untrained_note(self.generator(model, slot.fold), self.folds[slot.fold][0])
+        return untrained_note(self.generator(model, trial.fold), self.folds[trial.fold][0])
 
-    def balanced(self, slot: Slot) -> Balanced:
-        return self.augmenter(slot.augmenter, slot.fold).balance(
-            Targets(), self.settings.seed + slot.repeat
+    def balanced(self, trial: Trial) -> Balanced:
+        return self.augmenter(trial.augmenter, trial.fold).balance(
+            Targets(), self.settings.seed + trial.repeat
         )
 
-    def trained(self, slot: Slot, balanced: Balanced) -> Classifier:
-        name, scored = slot.classifier, self.folds[slot.fold][1]
+    def trained(self, trial: Trial, balanced: Balanced) -> Classifier:
+        name, scored = trial.classifier, self.folds[trial.fold][1]
         classifier = CLASSIFIERS[name](name, len(self.record.classes), self.settings.features)
-        seed, steps = self.settings.seed + slot.repeat, self.record.steps[name]
-        classifier.fit(Lesson(balanced.photos, seed, steps, balanced.variation, scored))
+        seed, steps = self.settings.seed + trial.repeat, self.record.steps[name]
+        classifier.fit(FitInputs(balanced.photos, seed, steps, balanced.variation, scored))
         return classifier
 
 
@@ -89,24 +89,24 @@ def train_generator(folder: Path, workspace: Workspace, model: str, fold: int, d
     """Ahead of the cells that share it. If it fails here, those cells report why."""
     try:
         with progress.within(done, f"Generator {model}"):
-            Bench(folder, workspace).generator(model, fold)
+            CellRunner(folder, workspace).generator(model, fold)
     except StoppedError:
         raise
     except Exception:
         return
 
 
-def fill_cells(folder: Path, workspace: Workspace, slots: list[Slot], done: float) -> None:
-    """`slots` share an augmenter, fold and repeat, and so one balanced set."""
-    bench, balanced, untrained = Bench(folder, workspace), None, ""
-    for slot in slots:
+def fill_cells(folder: Path, workspace: Workspace, trials: list[Trial], done: float) -> None:
+    """`trials` share an augmenter, fold and repeat, and so one balanced set."""
+    runner, balanced, untrained = CellRunner(folder, workspace), None, ""
+    for trial in trials:
         began = time.perf_counter()
         try:
-            with progress.within(done, f"{slot.augmenter} with {slot.classifier}"):
+            with progress.within(done, f"{trial.augmenter} with {trial.classifier}"):
                 if not balanced:
-                    balanced, untrained = bench.balanced(slot), bench.untrained_note(slot)
-                classifier = bench.trained(slot, balanced)
-                probabilities = classifier.probabilities(bench.folds[slot.fold][1])
+                    balanced, untrained = runner.balanced(trial), runner.untrained_note(trial)
+                classifier = runner.trained(trial, balanced)
+                probabilities = classifier.probabilities(runner.folds[trial.fold][1])
             cell = Cell(
                 probabilities=[[float(f"{p:.6g}") for p in row] for row in probabilities],
                 curve=classifier.curve,
@@ -118,6 +118,6 @@ def fill_cells(folder: Path, workspace: Workspace, slots: list[Slot], done: floa
         except Exception as error:  # A failed cell costs only itself.
             cell = Cell(error=explain(error))
         cell.seconds = time.perf_counter() - began
-        cell.write(bench.comparison.cell_file(slot))
+        cell.write(runner.comparison.cell_file(trial))
         if not cell.error:
-            cell.write(shared_cell_file(workspace.home, slot.key))
+            cell.write(shared_cell_file(workspace.home, trial.key))

@@ -13,7 +13,7 @@ from lab.data.split import HELD_OUT, group_folds
 from lab.device import fast_dtype, pick_device
 from lab.errors import LabError
 from lab.evaluation.cells import code_version
-from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Slot
+from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Trial
 from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.storage import fingerprint
@@ -119,14 +119,14 @@ def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> C
     shared += [settings.mode, len(folds), settings.seed]
     is_quick, classes = settings.mode == "quick", folds[0][0].classes
     held_out = dataset.table[dataset.table.split.isin(HELD_OUT) & dataset.table.label.isin(classes)]
-    slots = []
+    trials = []
     for augmenter in settings.augmenters:
         model = parse_method(augmenter).model
         made_by = run_identity(runs[model]) if model in runs else ""
         if model and (settings.mode == "thorough" or model not in runs):
             made_by += f"{settings.generator} {generator_budget(settings, model, len(classes))}"
-        slots += [
-            Slot(
+        trials += [
+            Trial(
                 augmenter=augmenter,
                 classifier=classifier,
                 fold=fold,
@@ -148,7 +148,7 @@ def plan(dataset: Dataset, settings: CompareSettings, runs: dict[str, Run]) -> C
         runs={model: run.item.id for model, run in runs.items()},
         run_steps={model: run.record.steps for model, run in runs.items()},
         steps=steps,
-        slots=slots,
+        trials=trials,
         truth=[label for _, scored in folds for label in scored.labels.tolist()],
         groups=[group for _, scored in folds for group in scored.groups.tolist()],
         parts=held_out.split.tolist() if is_quick else [],

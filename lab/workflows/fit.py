@@ -22,7 +22,7 @@ from lab.data.photos import PhotoSet
 from lab.errors import LabError
 from lab.storage import patiently, scratch_folder
 from lab.workflows.base import Seed, workflow
-from lab.workflows.compare_cells import Bench
+from lab.workflows.compare_cells import CellRunner
 from lab.workspace import DEFAULT, Workspace
 
 UNKNOWN_DEFECT = "unknown defect"  # the second class of a dataset of good photos alone
@@ -74,9 +74,9 @@ def fit(
         record.max_escape = max_escape
         record.may_synthesise, record.synthesis = synthesis, fitted.synthesis
         # A call is right if it names any defect that the photo shows.
-        called = fitted.logits.argmax(1)
-        is_shown = shown_classes(judged)[np.arange(len(judged)), called]
-        record.truth = np.where(is_shown, called, judged.labels).tolist()
+        predicted = fitted.logits.argmax(1)
+        is_shown = shown_classes(judged)[np.arange(len(judged)), predicted]
+        record.truth = np.where(is_shown, predicted, judged.labels).tolist()
         record.trained_on = shown_classes(fitted.photos).sum(0).tolist()
         write_classifier(
             folder,
@@ -110,19 +110,21 @@ def save_cell(
     comparison: str, augmenter: str, classifier: str, name: str, *, workspace: Workspace = DEFAULT
 ) -> SavedClassifier:
     """Train one cell of a comparison again, on its first fold and seed, and keep it."""
-    bench = Bench(workspace.open("comparison", comparison).folder, workspace)
-    compared = bench.comparison
+    runner = CellRunner(workspace.open("comparison", comparison).folder, workspace)
+    compared = runner.comparison
     if (augmenter, classifier) not in compared.probabilities:
         raise LabError(f"'{compared.name}' has no finished cell for {augmenter} with {classifier}.")
-    slot, (training, scored) = compared.arms[augmenter, classifier][0], bench.folds[0]
-    if bench.settings.mode == "quick" and compared.has_validation:
-        scored = scored.take(np.flatnonzero(np.array(bench.record.parts) == "test"))
+    trial, (training, scored) = compared.arms[augmenter, classifier][0], runner.folds[0]
+    if runner.settings.mode == "quick" and compared.has_validation:
+        scored = scored.take(np.flatnonzero(np.array(runner.record.parts) == "test"))
         how = "of the test part, which neither trained it nor chose among the cells"
     else:
         how = f"held out of its training. {compared.selection_caveat()}".rstrip(". ")
-    with workspace.creating("classifier", name, bench.dataset.id) as folder:
-        model = bench.trained(slot, bench.balanced(slot))
-        record = _record(bench.dataset, classifier, bench.settings.features, training, scored, how)
+    with workspace.creating("classifier", name, runner.dataset.id) as folder:
+        model = runner.trained(trial, runner.balanced(trial))
+        record = _record(
+            runner.dataset, classifier, runner.settings.features, training, scored, how
+        )
         logits = model.logits(model.embed(scored))
         write_classifier(folder, model, None, record, training, model.embed(training), logits)
     return open_classifier(name, workspace)

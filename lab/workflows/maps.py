@@ -15,7 +15,7 @@ from lab.generators import GENERATORS
 from lab.generators.sampling.sampler import load_sampler
 from lab.storage import write_bytes
 from lab.workflows.base import workflow
-from lab.workflows.compare_cells import Bench
+from lab.workflows.compare_cells import CellRunner
 from lab.workflows.compare_plan import models_in
 from lab.workspace import DEFAULT, Workspace
 
@@ -39,19 +39,19 @@ def map_comparison(
     if drawn := opened.projection(*choice):
         return drawn
     file = opened.projection_file(*choice)
-    bench = Bench(folder, workspace)
-    training = bench.folds[0][0]
+    runner = CellRunner(folder, workspace)
+    training = runner.folds[0][0]
     a_class = min(training.counts.max(), max(10, POINTS // len(training.classes)))
     shown = np.maximum(
         training.counts * a_class // training.counts.max(), np.minimum(training.counts, 5)
     )
     real = training.at_most(shown)
-    made = bench.augmenter(augmenter, 0).top_up(a_class - real.counts, bench.settings.seed)
+    made = runner.augmenter(augmenter, 0).top_up(a_class - real.counts, runner.settings.seed)
     photos = real.holding([*real.photos, *made])
     values = (
-        photos.features(bench.settings.features)
+        photos.features(runner.settings.features)
         if features == "frozen"
-        else _encoded(bench, augmenter, photos)
+        else _encoded(runner, augmenter, photos)
     )
     x, y = project(values, projector).round(3).T.tolist()
     projection = Projection(
@@ -65,12 +65,12 @@ def map_comparison(
     return projection
 
 
-def _encoded(bench: Bench, augmenter: str, photos: PhotoSet) -> np.ndarray:
+def _encoded(runner: CellRunner, augmenter: str, photos: PhotoSet) -> np.ndarray:
     """By the augmenter's own encoder, or else by the last one in the comparison."""
-    models = models_in((augmenter, *reversed(bench.settings.augmenters)))
+    models = models_in((augmenter, *reversed(runner.settings.augmenters)))
     model = next((name for name in models if GENERATORS[name].has_encoder), None)
     if model is None:
         raise LabError("No generator in this comparison has an encoder. Use frozen features.")
-    run = bench.generator(model, 0)
+    run = runner.generator(model, 0)
     labels = [run.record.classes.index(photos.classes[label]) for label in photos.labels]
     return load_sampler(run).encode(photos.pixels(run.record.settings.size), labels).cpu().numpy()

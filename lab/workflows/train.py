@@ -48,14 +48,14 @@ def train(
     data = open_dataset(dataset, workspace)
     with joined(pick_device(device)) as own_device:
         engine = Engine(own_device)
-        exists = engine.agree(workspace.owns(workspace.get("run", run)))
+        exists = engine.broadcast(workspace.owns(workspace.get("run", run)))
         if engine.rank == 0 and not (resume and exists):
             if resume and budget is None:
                 workspace.writable("run", run)
             budget = budget or (PAPER_BUDGET if asked.preset == "paper" else DEFAULT_BUDGET)
             with workspace.creating("run", run, data.id) as folder:
                 create_run(folder, data, data.training, asked, budget, seed or 0, own_device)
-        engine.agree(0)  # The other ranks wait here for the folder.
+        engine.broadcast(0)  # The other ranks wait here for the folder.
         current = open_run(run, workspace)
         current.check_fits(data)
         if resume:

@@ -195,7 +195,7 @@ class Fast(Generator, name="fast"):
         }
         generator = torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
         losses = {"critic": critic, "prior": prior, "generator": generator}
-        engine.descend(*((loss, self.optimizers[name]) for name, loss in losses.items()))
+        engine.optimizer_step(*((loss, self.optimizers[name]) for name, loss in losses.items()))
         return {
             "pixel error": terms["pixels"],
             "texture error": terms["texture"],

@@ -12,7 +12,7 @@ from lab.generators.fast.critic import STAGES
 from lab.generators.fast.tone import TONE_SIZE, channel_means, with_tone
 from lab.generators.layers import leaky
 
-LAYOUT_CHANNELS, STYLE_SIZE, MOOD_SIZE = 4, 16, 64
+LAYOUT_CHANNELS, STYLE_SIZE, STYLE_VECTOR_SIZE = 4, 16, 64
 
 
 def halvings(size: int) -> int:
@@ -79,7 +79,7 @@ class ModulatedBlock(nn.Module):
         self.doubles, self.fused = doubles, True
         self.convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
         self.norm = nn.BatchNorm2d(outputs, affine=False)
-        self.modulation = nn.Linear(MOOD_SIZE, 2 * outputs)
+        self.modulation = nn.Linear(STYLE_VECTOR_SIZE, 2 * outputs)
         nn.init.normal_(self.modulation.weight, std=0.02)
         self.grain_gain = nn.Parameter(0.1 * torch.randn(outputs, 1, 1))
 
@@ -93,10 +93,10 @@ class ModulatedBlock(nn.Module):
         kernel = k[..., 1:, 1:] + k[..., :-1, 1:] + k[..., 1:, :-1] + k[..., :-1, :-1]
         return F.conv_transpose2d(x, kernel.transpose(0, 1), stride=2, padding=1)
 
-    def forward(self, x: Tensor, mood: Tensor, random: Random) -> Tensor:
+    def forward(self, x: Tensor, style_vector: Tensor, random: Random) -> Tensor:
         x = self.norm(self.convolve(x))
         x = torch.addcmul(x, grain(x, 1, random), self.grain_gain.to(x.dtype))
-        gain, bias = self.modulation(mood)[..., None, None].chunk(2, 1)
+        gain, bias = self.modulation(style_vector)[..., None, None].chunk(2, 1)
         return F.leaky_relu(torch.addcmul(bias, x, 1 + gain), 0.2, inplace=True)
 
 
@@ -106,8 +106,12 @@ class SpatialDecoder(nn.Module):
     def __init__(self, width: int, size: int, classes: int) -> None:
         super().__init__()
         self.grid = size // 2 ** halvings(size)
-        self.label, self.style = nn.Embedding(classes, MOOD_SIZE), nn.Linear(STYLE_SIZE, MOOD_SIZE)
-        self.mood = nn.Sequential(leaky(), nn.Linear(MOOD_SIZE, MOOD_SIZE), leaky())
+        self.label, self.style = (
+            nn.Embedding(classes, STYLE_VECTOR_SIZE),
+            nn.Linear(STYLE_SIZE, STYLE_VECTOR_SIZE),
+        )
+        # The mapping network. Stored weights know it by this name.
+        self.mood = nn.Sequential(leaky(), nn.Linear(STYLE_VECTOR_SIZE, STYLE_VECTOR_SIZE), leaky())
         # 128×8², 192×8², 128×16², 64×32², 64×32², 32×64²
         plan = [(4, False), (6, False), (4, True), (2, True), (2, False), (1, True), (1, True)][
             : halvings(size) + 2
@@ -119,7 +123,7 @@ class SpatialDecoder(nn.Module):
         )
         self.grain, self.grain_gain = (
             nn.Conv2d(4, channels[-1], 1, bias=False),
-            nn.Linear(MOOD_SIZE, channels[-1]),
+            nn.Linear(STYLE_VECTOR_SIZE, channels[-1]),
         )
         self.pixels = nn.Conv2d(channels[-1], 12, 3, padding=1, bias=False)
         with torch.no_grad():  # Equal filters start it off grey, with no chequerboard.
@@ -127,10 +131,10 @@ class SpatialDecoder(nn.Module):
 
     def forward(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         x, style = split_code(codes, self.grid)
-        mood = self.mood(self.style(style) + self.label(labels))
+        style_vector = self.mood(self.style(style) + self.label(labels))
         for block in self.blocks:
-            x = block(x, mood, random)
+            x = block(x, style_vector, random)
         x = torch.addcmul(
-            x, self.grain(grain(x, 4, random)), 0.3 * self.grain_gain(mood)[..., None, None]
+            x, self.grain(grain(x, 4, random)), 0.3 * self.grain_gain(style_vector)[..., None, None]
         )
         return with_tone(F.pixel_shuffle(self.pixels(x), 2).float(), style[:, -TONE_SIZE:])

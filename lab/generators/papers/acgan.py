@@ -37,7 +37,7 @@ class Acgan(PaperFamily, name="acgan"):
             log_loss(real_scores, fake_scores) + F.cross_entropy(real_logits, labels) + agreement
         )
         generator = fooling_loss(fake_scores) + agreement
-        engine.descend(
+        engine.optimizer_step(
             (critic, self.optimizers["critic"]), (generator, self.optimizers["generator"])
         )
         return {"critic": critic, "generator": generator}

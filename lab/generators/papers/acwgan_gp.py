@@ -49,12 +49,14 @@ class Wasserstein(PaperFamily):
             critic_loss = settings.adversarial_weight * (
                 distance + settings.penalty_weight * penalty
             )
-            engine.descend((critic_loss + settings.class_weight * head, self.optimizers["critic"]))
+            engine.optimizer_step(
+                (critic_loss + settings.class_weight * head, self.optimizers["critic"])
+            )
         with engine.autocast():
             scores, logits = self.critic(fake)
         agreement = F.cross_entropy(logits, labels)
         loss = -settings.adversarial_weight * scores.mean() + settings.class_weight * agreement
-        engine.descend((loss, self.optimizers["generator"]))
+        engine.optimizer_step((loss, self.optimizers["generator"]))
         return {
             "distance": -distance,
             "penalty": penalty,

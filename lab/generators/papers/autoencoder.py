@@ -47,7 +47,7 @@ class Autoencoder(PaperFamily):
         loss = self.settings.reconstruction_weight * error
         if self.variational:
             loss = loss + (1 if self.as_printed else self.kl_weight) * kl
-        engine.descend((loss, self.optimizers["autoencoder"]))
+        engine.optimizer_step((loss, self.optimizers["autoencoder"]))
         mse = 2 * error * self.pixel_std**2 / images[0].numel()  # of pixels from 0 to 1
         return {"mse": mse} | ({"kl": kl} if self.variational else {})
 

@@ -26,7 +26,7 @@ class Gan(OneModelAClass, name="gan"):
             fake = self.activate(self.decoders[turn](self.draw(labels), labels))
             real_scores, fake_scores = (self.critics[turn](images)[0] for images in (real, fake))
         critic, generator = log_loss(real_scores, fake_scores), fooling_loss(fake_scores)
-        engine.descend(
+        engine.optimizer_step(
             (critic, self.optimizers["critic"]), (generator, self.optimizers["generator"])
         )
         return {"critic": critic, "generator": generator}

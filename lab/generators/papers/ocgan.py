@@ -55,7 +55,7 @@ class Ocgan(OneModelAClass, name="ocgan"):
         error = F.mse_loss(rebuilt, real)
         critic = log_loss(real_scores, fake_scores) + log_loss(drawn_scores, code_scores)
         generator = fooling_loss(fake_scores) + fooling_loss(code_scores)
-        engine.descend(
+        engine.optimizer_step(
             (critic, self.optimizers["critic"]),
             (generator + RECONSTRUCTION_WEIGHT * error, self.optimizers["autoencoder"]),
         )
