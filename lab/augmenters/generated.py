@@ -31,7 +31,9 @@ class Generated(Augmenter):
 
     def make(self, label: int, count: int, random: np.random.Generator) -> Iterable[Photo]:
         name, served = self.training.classes[label], self.method.generates_for(self.training.counts)
-        generated = int(served[label]) * (count - self.varies * (count // 2))
+        generated = count if served[label] else 0
+        if self.varies:
+            generated -= generated // 2
         own, seed = self.run.record.classes.index(name), int(random.integers(2**31))
         for sample in self.source.images([load_sampler(self.run)], own, generated, seed):
             yield Photo(

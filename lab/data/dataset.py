@@ -93,7 +93,8 @@ class Dataset:
     def revision(self) -> str:
         """Changes with any edit; a result made under another revision is marked as older."""
         columns = ["file", "label", "split"]
-        columns += ["mask"] * any(change.action == "mark" for change in self.record.history)
+        if any(change.action == "mark" for change in self.record.history):
+            columns.append("mask")
         return fingerprint(*(self.table[column].tolist() for column in columns))
 
     @cached_property

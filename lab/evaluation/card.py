@@ -107,9 +107,10 @@ class ModelCard:
                 "defects it finds is not known."
             )
         estimate, low, high = self.macro_f1
+        kind = "simulated photos" if self.record.simulated else "photos"
         seen = "crops" if self.record.crops else "photos"
         return (
             f"Macro-F1 {estimate:.3f}; expect {low:.3f} to {high:.3f} on new {seen} like these. "
-            f"From {len(self.truth):,} {'simulated ' * self.record.simulated}photos, "
+            f"From {len(self.truth):,} {kind}, "
             f"{self.record.judged_by}."
         )

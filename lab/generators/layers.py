@@ -98,12 +98,14 @@ class Critic(nn.Module):
 
     def __init__(self, width: int, size: int, classes: int, regularised: bool) -> None:
         super().__init__()
-        stages = []  # 128×64², 256×32², 512×16², 1024×8²
+        stages: list[nn.Module] = []  # 128×64², 256×32², 512×16², 1024×8²
         for inputs, outputs in pairwise(stage_channels(width)):
             layers = [nn.Conv2d(inputs, outputs, 3, 2, 1), leaky()]
             nn.init.kaiming_normal_(layers[0].weight, SLOPE)  # type: ignore[arg-type]
+            if regularised and stages:  # The first stage has no normalisation.
+                layers.append(nn.GroupNorm(1, outputs))
             if regularised:
-                layers += [nn.GroupNorm(1, outputs)] * (inputs != 3) + [nn.Dropout(0.5)]
+                layers.append(nn.Dropout(0.5))
             stages.append(nn.Sequential(*layers))
         self.stages = nn.Sequential(*stages)
         features = 8 * width * (size // 16) ** 2

@@ -43,7 +43,8 @@ async def _identify(request: Request, call_next: RequestResponseEndpoint) -> Res
     if key and is_owner_secret(key, DEFAULT):
         # Away from the secret at once: pages put their state in the address, and people share that.
         rest = urlencode([item for item in request.query_params.multi_items() if item[0] != "key"])
-        target = f"./{quote(request.url.path.rpartition('/')[2])}{'?' * bool(rest)}{rest}"
+        page = quote(request.url.path.rpartition("/")[2])
+        target = f"./{page}?{rest}" if rest else f"./{page}"
         return remember(RedirectResponse(target, 303), owner_cookie(), key)
     if request.method in ("PUT", "POST") and "/upload_file/" in request.url.path:
         size, limit = request.headers.get("content-length", ""), Quota.configured().upload_mb
@@ -77,7 +78,9 @@ async def lifespan(_: object) -> AsyncIterator[None]:
     from lab.workflows import studio  # noqa: F401
 
     base = config.get_option("server.baseUrlPath").strip("/")
-    address = f"http://127.0.0.1:{config.get_option('server.port')}/{base}{'/' * bool(base)}"
+    address = f"http://127.0.0.1:{config.get_option('server.port')}/"
+    if base:
+        address += f"{base}/"
     link = f"{address}?key={quote(owner_secret(DEFAULT))}"
     print(f"\n  Open the lab as its owner. Keep this link to yourself:\n\n  {link}\n", flush=True)
     if config.get_where_defined("server.headless").endswith("config.toml"):

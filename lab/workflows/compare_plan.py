@@ -66,7 +66,8 @@ def fitting_runs(dataset: Dataset, workspace: Workspace) -> list[Run]:
         with suppress(LabError, FileNotFoundError):
             run = Run(item.folder)
             run.check_fits(dataset)
-            runs += [run] * run.weights.exists()
+            if run.weights.exists():
+                runs.append(run)
     return runs
 
 
@@ -198,9 +199,9 @@ def estimate_seconds(dataset: Dataset, settings: CompareSettings, runs: dict[str
                 * (3 if mode in ("tuned", "scratch") else 1)
                 * (settings.steps or CLASSIFIER_STEPS)
             )
-    reading = FEATURE_SECONDS[settings.features] + FEATURE_SECONDS["auto"] * (
-        "auto" in settings.classifiers
-    )
+    reading = FEATURE_SECONDS[settings.features]
+    if "auto" in settings.classifiers:
+        reading += FEATURE_SECONDS["auto"]
     synthetic = sum(name not in ("none", "oversample") for name in settings.augmenters)
     arms = len(settings.augmenters) * fitting + synthetic * made * (reading + MAKING_SECONDS)
     arms += FINISHING_SECONDS * made * sum(bool(parse_method(n).model) for n in settings.augmenters)

@@ -65,15 +65,15 @@ def from_masks_alone(masks: list[Mask], contents: Contents, name_files: NameFile
     )
     entries = []
     for photo, own in by_photo(masks).items():
-        marks = [
-            Entry(photo, label, region=partial(draw_masks, [mask], tone))
-            for mask in own
-            for tone, label in (
-                [(tone, names.get(tone, _tone_name(tone))) for tone in sorted(mask.tones & tones)]
-                if by_tone
-                else [(None, named.get(mask.name, UNNAMED))] * bool(mask.tones)
-            )
-        ]
+        marks = []
+        for mask in (mask for mask in own if mask.tones):
+            labels: dict[int | None, str] = {None: named.get(mask.name, UNNAMED)}
+            if by_tone:
+                labels = {t: names.get(t, _tone_name(t)) for t in sorted(mask.tones & tones)}
+            marks += [
+                Entry(photo, label, region=partial(draw_masks, [mask], tone))
+                for tone, label in labels.items()
+            ]
         entries += marks or [Entry(photo, NO_DEFECT)]
     return entries
 
