@@ -38,6 +38,7 @@ def fit_logistic(
     """Weights [features, classes] and biases, for a world in which every class is equally common.
 
     Adding the log prior inside the loss makes a rare class win its photos by a wider margin.
+    scikit-learn's regression takes no such offset.
     """
     targets = torch.from_numpy(labels)
     log_prior = (torch.bincount(targets, minlength=classes) + 1e-6).log()

@@ -1,4 +1,8 @@
-"""Flips, crops and lighting changes, on a whole batch at once."""
+"""Flips, crops and lighting changes, on a whole batch at once.
+
+torchvision's transforms give every image of a batch the same change, and draw it on the CPU, where
+a CUDA graph cannot repeat the draw.
+"""
 
 import math
 from functools import partial

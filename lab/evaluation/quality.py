@@ -2,13 +2,14 @@
 
 import numpy as np
 from scipy.spatial.distance import cdist
+from sklearn.metrics.pairwise import polynomial_kernel
 
 
 def kid(a: np.ndarray, b: np.ndarray) -> float:
     """Kernel distance (Bińkowski and others, 2018): unbiased squared MMD under a cubic kernel."""
     if min(len(a), len(b)) < 2:
         return np.nan
-    aa, bb, ab = ((x @ y.T / a.shape[1] + 1) ** 3 for x, y in ((a, a), (b, b), (a, b)))
+    aa, bb, ab = (polynomial_kernel(x, y) for x, y in ((a, a), (b, b), (a, b)))
     within = sum((k.sum() - k.trace()) / (len(k) * (len(k) - 1)) for k in (aa, bb))
     return float(within - 2 * ab.mean())
 

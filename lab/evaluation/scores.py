@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from sklearn import metrics
 
 SCORE_NAMES = {
     "macro_f1": "F1",
@@ -19,7 +20,11 @@ SCORE_NAMES = {
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Rows are true classes."""
-    return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)
+    return (
+        metrics.confusion_matrix(truth, predicted, labels=range(classes))
+        if len(truth)
+        else np.zeros((classes, classes), int)
+    )
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.ndarray:
@@ -28,34 +33,31 @@ def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = np.nan) -> np.
 
 def roc_auc(positive: np.ndarray, scores: np.ndarray) -> float:
     """The chance that a positive outscores a negative, ties counting half."""
-    hits, misses = positive.sum(), (~positive).sum()
-    if not hits or not misses:
-        return np.nan
-    ranks = pd.Series(scores).rank().to_numpy()
-    return float((ranks[positive].sum() - hits * (hits + 1) / 2) / (hits * misses))
+    return metrics.roc_auc_score(positive, scores) if 0 < positive.mean() < 1 else np.nan
 
 
 def roc_points(positive: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """False- and true-positive rates at each distinct score."""
-    counts = pd.DataFrame({"false": ~positive, "true": positive}).groupby(-scores).sum().cumsum()
-    rates = np.vstack([[0, 0], counts / counts.iloc[-1].clip(lower=1)])
-    return rates[:, 0], rates[:, 1]
+    return metrics.roc_curve(positive, scores)[:2]
 
 
 def class_scores(truth: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
     """A row a class. A class with no test photo has no scores."""
-    classes = probabilities.shape[1]
-    matrix = confusion(truth, probabilities.argmax(1), classes)
-    tp, photos = np.diag(matrix), matrix.sum(1)
-    fp, fn = matrix.sum(0) - tp, photos - tp
-    tn = len(truth) - tp - fp - fn
-    recall, specificity = ratio(tp, photos), ratio(tn, tn + fp)
+    classes, predicted = probabilities.shape[1], probabilities.argmax(1)
+    labels = np.arange(classes)
+    tn, fp, fn, tp = (
+        metrics.multilabel_confusion_matrix(truth, predicted, labels=labels).reshape(-1, 4).T
+    )
+    precision, recall, f1, photos = metrics.precision_recall_fscore_support(
+        truth, predicted, labels=labels, zero_division=0
+    )
+    specificity = ratio(tn, tn + fp)
     surprise = -np.log(probabilities[np.arange(len(truth)), truth].clip(1e-12))
     scores = pd.DataFrame(
         {
-            "f1": ratio(2 * tp, 2 * tp + fp + fn),
+            "f1": f1,
             "accuracy": (tp + tn) / len(truth),
-            "precision": ratio(tp, tp + fp, otherwise=0),
+            "precision": precision,
             "recall": recall,
             "specificity": specificity,
             "g_mean": np.sqrt(recall * specificity),
@@ -66,7 +68,7 @@ def class_scores(truth: np.ndarray, probabilities: np.ndarray) -> pd.DataFrame:
         }
     )
     scores.loc[photos == 0] = np.nan
-    return scores.assign(photos=photos, tp=tp, fp=fp, fn=fn, tn=tn)
+    return scores.assign(photos=photos.astype(int), tp=tp, fp=fp, fn=fn, tn=tn)
 
 
 def overall_scores(by_class: pd.DataFrame) -> dict[str, float]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics import f1_score
 
 from lab.data.split import deal_groups
-from lab.evaluation.scores import confusion, ratio
 
 FOLDS = 5
 
@@ -19,11 +19,10 @@ class Selection[K]:
 
 def macro_f1(truth: np.ndarray, repeats: np.ndarray, photos: np.ndarray) -> float:
     """The mean over `repeats` [repeats, photos, classes], on `photos` and their classes."""
-    scores = []
-    for probabilities in repeats:
-        matrix = confusion(truth[photos], probabilities[photos].argmax(1), repeats.shape[2])
-        f1 = ratio(2 * matrix.diagonal(), matrix.sum(0) + matrix.sum(1))
-        scores.append(f1[matrix.sum(1) > 0].mean())
+    tested, classes = truth[photos], np.unique(truth[photos])
+    scores = [
+        f1_score(tested, p[photos].argmax(1), labels=classes, average="macro") for p in repeats
+    ]
     return float(np.mean(scores))
 
 

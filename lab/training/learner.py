@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from lab.tensors import Tensors, prefixed, under
 from lab.training.batches import DeviceData
@@ -80,4 +81,5 @@ def update_ema(average: nn.Module, live: nn.Module, step: int, span: int = 50) -
         [t for t in (*net.parameters(), *net.buffers()) if t.is_floating_point()]
         for net in (average, live)
     )
-    torch._foreach_lerp_(ours, theirs, max(1 / span, 4 / (4 + step)))
+    decay = min(1 - 1 / span, step / (4 + step))  # It starts low, to forget the first weights.
+    get_ema_multi_avg_fn(decay)(ours, theirs, None)
