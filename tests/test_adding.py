@@ -9,6 +9,7 @@ from PIL import Image
 
 import lab
 from lab.data.dataset import open_dataset
+from lab.evaluation import prose
 
 
 def files_of(dataset):
@@ -51,7 +52,7 @@ def test_a_new_class_on_a_held_out_specimen_moves_nothing(paint, source, tmp_pat
 
     options = {"augmenters": ["smote", "fast"], "classifiers": ["knn"], "runs": ["quick"]}
     compared = lab.compare("paint", **options)
-    assert not compared.failures and "Blister" in compared.caveats()[0]
+    assert not compared.failures and "Blister" in prose.caveats(compared)[0]
     lab.rebalance("paint", "geometric", tmp_path / "out")
     rows = read_csv(tmp_path / "out/manifest.csv")
     assert [row["split"] for row in rows if row["label"] == "Blister"] == ["test"]

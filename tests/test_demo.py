@@ -9,6 +9,7 @@ from helpers import ROOT, put, read_csv
 
 import lab
 from lab.data.dataset import open_dataset
+from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
 from lab.workflows import xsdd
 from lab.workflows.demo import DEMO
@@ -39,7 +40,7 @@ def test_the_demo_works_without_pretrained_weights(workspace, offline, tmp_path)
     assert (
         untreated.recall[counts.index[counts < 10]].mean() < 0.5 < untreated.recall["Orange skin"]
     )
-    assert "simulated" in comparison.method()
+    assert "simulated" in prose.method(comparison)
     assert sum(file.stat().st_size for file in (ROOT / "checkpoints").rglob("*")) < 10**7
 
 

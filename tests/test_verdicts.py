@@ -8,6 +8,7 @@ import lab
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import FitInputs
 from lab.data.photos import Photo, PhotoSet
+from lab.evaluation import prose
 from lab.evaluation.cells import Cell
 from lab.evaluation.comparison import Comparison
 from lab.evaluation.selection import macro_f1, select
@@ -93,7 +94,7 @@ def test_a_kept_cell_is_judged_on_test_photos_alone(paint):
     compared = lab.compare("paint", **QUICK)
     kept = lab.save_cell(compared.name, "none", "knn", "kept")
     assert kept.record.files == paint.table.file[paint.table.split == "test"].tolist()
-    assert f"{compared.results.test_macro_f1[0]:.3f}" in compared.recommendation()
+    assert f"{compared.results.test_macro_f1[0]:.3f}" in prose.recommendation(compared)
 
 
 def test_each_verdict_follows_the_difference(paint):
@@ -114,7 +115,8 @@ def test_an_untrained_generator_gets_no_verdict_and_is_never_the_best(paint):
     assert compared.results.vs_none[1] == "not trained enough"
     assert compared.selection.best[0] == "none"
     assert (
-        "It had 3 steps" in compared.caveats()[0] and "needs about 3,000" in compared.caveats()[0]
+        "It had 3 steps" in prose.caveats(compared)[0]
+        and "needs about 3,000" in prose.caveats(compared)[0]
     )
 
 

@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from lab.charts.style import colour, plain, styled
 from lab.data.photos import REAL
-from lab.evaluation.comparison import Projection
+from lab.evaluation.schema import Projection
 
 
 def photo_map(projection: Projection, classes: Sequence[str]) -> go.Figure:

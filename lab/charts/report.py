@@ -11,6 +11,7 @@ from plotly.offline import get_plotlyjs
 from lab.charts.curves import curves
 from lab.charts.maps import photo_map
 from lab.charts.scores import class_bars, confusion_matrix, heat_map, radar, roc_curves
+from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
 
 
@@ -44,10 +45,10 @@ def comparison_report(comparison: Comparison) -> str:
         Section(
             "Verdict",
             [
-                comparison.recommendation(),
-                comparison.method(),
-                *comparison.verdicts(),
-                *comparison.caveats(),
+                prose.recommendation(comparison),
+                prose.method(comparison),
+                *prose.verdicts(comparison),
+                *prose.caveats(comparison),
                 *comparison.notes,
             ],
         ),

@@ -37,16 +37,18 @@ from lab.cli.base import budget, call, generator_shape, main, names, out, seed, 
 )
 def compare(**options: Any) -> None:
     """Compare augmenters and classifiers on held-out photos."""
+    from lab.evaluation import prose
+
     comparison = call("compare", generator=take(options, "size", "preset"), **options)
     table = comparison.results.pivot_table("macro_f1", "augmenter", "classifier", sort=False)
     click.echo(f"{comparison.name}: macro-F1\n{table.round(3).to_string()}")
     click.echo(
         "\n".join(
             [
-                comparison.recommendation(),
-                comparison.method(),
-                *comparison.verdicts(),
-                *comparison.caveats(),
+                prose.recommendation(comparison),
+                prose.method(comparison),
+                *prose.verdicts(comparison),
+                *prose.caveats(comparison),
                 *comparison.notes,
             ]
         )

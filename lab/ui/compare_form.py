@@ -8,7 +8,7 @@ from lab.augmenters import AUGMENTERS
 from lab.augmenters.methods import model_methods
 from lab.classifiers import CLASSIFIERS
 from lab.data.dataset import Dataset
-from lab.evaluation.comparison import CompareSettings
+from lab.evaluation.schema import CompareSettings
 from lab.generators import GENERATORS
 from lab.jobs.queue import OUTPUT
 from lab.storage import fingerprint

@@ -20,8 +20,10 @@ from lab.charts.scores import (
 from lab.data.dataset import dataset_behind
 from lab.data.montage import GAP
 from lab.data.originals import load_stored
-from lab.evaluation.comparison import Comparison, Projection
+from lab.evaluation import prose
+from lab.evaluation.comparison import Comparison
 from lab.evaluation.projection import Projector
+from lab.evaluation.schema import Projection
 from lab.evaluation.scores import SCORE_NAMES
 from lab.items import Item
 from lab.ui import address
@@ -83,13 +85,13 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
                     dataset=dataset.id,
                     **record.settings.model_dump(exclude_defaults=True),
                 )
-    for line in comparison.caveats():
+    for line in prose.caveats(comparison):
         st.warning(public(line))
     if results.empty:
         return
-    st.markdown(f"**{text(comparison.recommendation())}**")
-    st.markdown("\n".join(f"- {text(line)}" for line in comparison.verdicts()))
-    st.caption(text(comparison.method()), help=text(" ".join(comparison.notes)) or None)
+    st.markdown(f"**{text(prose.recommendation(comparison))}**")
+    st.markdown("\n".join(f"- {text(line)}" for line in prose.verdicts(comparison)))
+    st.caption(text(prose.method(comparison)), help=text(" ".join(comparison.notes)) or None)
     names = results.classifier.unique().tolist()
     best = names.index(comparison.selection.best[1])
     classifier = st.selectbox("Classifier", names, width=300, **address.view("model", names, best))

@@ -13,7 +13,8 @@ from lab import progress
 from lab.data.dataset import open_dataset
 from lab.errors import LabError, StoppedError
 from lab.evaluation.cells import Cell, shared_cell_file
-from lab.evaluation.comparison import CompareSettings, Comparison
+from lab.evaluation.comparison import Comparison
+from lab.evaluation.schema import CompareSettings
 from lab.extras import require
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes

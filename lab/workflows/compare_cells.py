@@ -14,8 +14,9 @@ from lab.data.dataset import source_dataset
 from lab.device import claim_own_gpu, pick_device
 from lab.errors import LabError, StoppedError, explain
 from lab.evaluation.cells import Cell, shared_cell_file
-from lab.evaluation.comparison import Comparison, Trial
+from lab.evaluation.comparison import Comparison
 from lab.evaluation.readiness import untrained_note
+from lab.evaluation.schema import Trial
 from lab.generators.runs import Run, open_run
 from lab.storage import new_folder
 from lab.training.engine import Engine

@@ -13,7 +13,7 @@ from lab.data.split import HELD_OUT, group_folds
 from lab.device import fast_dtype, pick_device
 from lab.errors import LabError
 from lab.evaluation.cells import code_version
-from lab.evaluation.comparison import CompareSettings, ComparisonRecord, Trial
+from lab.evaluation.schema import CompareSettings, ComparisonRecord, Trial
 from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.storage import fingerprint

@@ -13,7 +13,7 @@ def dependants(item: Item, workspace: Workspace) -> list[Item]:
         return [result for kind in RESULT_KINDS for result in workspace.items(kind, item.id)]
     if item.kind != "run":
         return []
-    from lab.evaluation.comparison import ComparisonRecord
+    from lab.evaluation.schema import ComparisonRecord
 
     return [
         comparison

@@ -16,8 +16,10 @@ from lab.classifiers.backbones import BACKBONES
 from lab.classifiers.classical import ESTIMATORS
 from lab.data.dataset import Dataset, open_dataset
 from lab.errors import LabError
-from lab.evaluation.comparison import CompareSettings, Comparison
+from lab.evaluation import prose
+from lab.evaluation.comparison import Comparison
 from lab.evaluation.readiness import untrained_note
+from lab.evaluation.schema import CompareSettings
 from lab.generators.runs import Run, open_run
 from lab.generators.settings import GeneratorSettings
 from lab.outputs import prepare_report_folder
@@ -130,7 +132,7 @@ def _outcome(comparison: Comparison, figures: dict[str, Any]) -> Outcome:
     return (
         comparison.results[SCORES],
         figures,
-        [comparison.method(), *comparison.verdicts(), *comparison.caveats()],
+        [prose.method(comparison), *prose.verdicts(comparison), *prose.caveats(comparison)],
     )
 
 

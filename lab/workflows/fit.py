@@ -20,6 +20,7 @@ from lab.classifiers.saved import (
 from lab.data.dataset import Dataset, open_dataset
 from lab.data.photos import PhotoSet
 from lab.errors import LabError
+from lab.evaluation import prose
 from lab.storage import patiently, scratch_folder
 from lab.workflows.base import Seed, workflow
 from lab.workflows.compare_cells import CellRunner
@@ -115,11 +116,11 @@ def save_cell(
     if (augmenter, classifier) not in compared.probabilities:
         raise LabError(f"'{compared.name}' has no finished cell for {augmenter} with {classifier}.")
     trial, (training, scored) = compared.arms[augmenter, classifier][0], runner.folds[0]
-    if runner.settings.mode == "quick" and compared.has_validation:
+    if runner.settings.mode == "quick" and compared.record.has_validation:
         scored = scored.take(np.flatnonzero(np.array(runner.record.parts) == "test"))
         how = "of the test part, which neither trained it nor chose among the cells"
     else:
-        how = f"held out of its training. {compared.selection_caveat()}".rstrip(". ")
+        how = f"held out of its training. {prose.selection_caveat(compared)}".rstrip(". ")
     with workspace.creating("classifier", name, runner.dataset.id) as folder:
         model = runner.trained(trial, runner.balanced(trial))
         record = _record(

@@ -9,8 +9,9 @@ from lab.data.encode import encode
 from lab.data.montage import wrapped
 from lab.data.photos import PhotoSet
 from lab.errors import LabError
-from lab.evaluation.comparison import Comparison, Projection
+from lab.evaluation.comparison import Comparison
 from lab.evaluation.projection import Projector, project
+from lab.evaluation.schema import Projection
 from lab.generators import GENERATORS
 from lab.generators.sampling.sampler import load_sampler
 from lab.storage import write_bytes
