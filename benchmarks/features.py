@@ -16,7 +16,7 @@ import pandas as pd
 from measuring import timed, write_many
 
 import lab
-from lab.jobs.commands import command_line
+from lab.cli.replay import command_line
 from lab.jobs.queue import JobRecord, submit
 
 

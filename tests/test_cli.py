@@ -7,7 +7,7 @@ from helpers import ROOT, command, read_csv
 
 import lab
 from lab.cli import main
-from lab.jobs.commands import COMMANDS, command_line
+from lab.cli.replay import RENAMED, command_line
 from lab.jobs.queue import OUTPUT, JobRecord
 
 
@@ -106,7 +106,7 @@ def test_a_jobs_command_repeats_it(paint, workspace, tmp_path, monkeypatch):
         (tmp_path / "OUTPUT" / p.relative_to(tmp_path / "direct")).read_bytes() == p.read_bytes()
         for p in tmp_path.glob("direct/*/*/*")
     )
-    assert {name for name, _ in COMMANDS.values()} <= set(main.commands)
+    assert set(RENAMED.values()) <= set(main.commands)
 
 
 def test_the_manual_names_every_command_and_function():

@@ -6,10 +6,10 @@ from typing import Any
 
 import streamlit as st
 
+from lab.cli.replay import command_line
 from lab.errors import LabError
 from lab.features.weights import ESSENTIAL, local_weights
 from lab.items import Item
-from lab.jobs.commands import command_line
 from lab.jobs.outcomes import revision_of
 from lab.jobs.queue import Job, jobs_of, submit
 from lab.ui import address
