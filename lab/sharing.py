@@ -7,12 +7,14 @@ import shutil
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from filelock import FileLock
 from pydantic import PositiveFloat, PositiveInt
 
+from lab.data.limits import Limits
 from lab.errors import LabError
 from lab.storage import Settings
 from lab.workspace import Workspace
@@ -78,11 +80,62 @@ def megabytes(folders: Iterable[Path]) -> float:
     return total / 2**20
 
 
-def check_disk(folders: Iterable[Path]) -> None:
-    if megabytes(folders) > (limit := Quota.configured().disk_mb):
-        raise LabError(f"A visitor may store {limit} MB. Delete something to go on.")
+@dataclass(frozen=True)
+class Rights:
+    """What the user of a workspace may do. Every limit on visitors is decided here."""
 
+    workspace: Workspace
 
-def check_room_for_visitors(host: Path) -> None:
-    if megabytes([host / "visitors"]) > Quota.configured().total_disk_mb:
-        raise LabError("This lab has no room for more visitors' data. Try again later.")
+    @property
+    def is_owner(self) -> bool:
+        """Only the owner may reach the server's files and network, publish, or set network sizes."""
+        return self.workspace.host is None
+
+    @property
+    def upload_mb(self) -> int | None:
+        return None if self.is_owner else Quota.configured().upload_mb
+
+    @property
+    def upload_kept_seconds(self) -> float:
+        return 24 * 3600 if self.is_owner else 60
+
+    @property
+    def source_limits(self) -> Limits:
+        if self.is_owner:
+            return Limits()
+        return Limits(unpacked_bytes=Quota.configured().disk_mb * 2**20, files=50_000)
+
+    def check_disk(self, *more: Path) -> None:
+        """`more` are folders that count towards this workspace, or are about to be copied in."""
+        limit = Quota.configured().disk_mb
+        if not self.is_owner and megabytes([self.workspace.home, *more]) > limit:
+            raise LabError(f"A visitor may store {limit} MB. Delete something to go on.")
+
+    def check_room(self, *more: Path) -> None:
+        """Before new work: this visitor's share of the disk, and that of all visitors."""
+        self.check_disk(*more)
+        host, limit = self.workspace.host, Quota.configured().total_disk_mb
+        if host and megabytes([host / "visitors"]) > limit:
+            raise LabError("This lab has no room for more visitors' data. Try again later.")
+
+    def check_upload(self, size: int) -> None:
+        if self.upload_mb and size > self.upload_mb * 2**20:
+            raise LabError(f"A visitor may upload {self.upload_mb} MB at a time.")
+        self.check_room()
+
+    def check_queue(self, waiting: Iterable[Workspace]) -> None:
+        """`waiting` holds the workspace of each job that is queued or running."""
+        if self.is_owner:
+            return
+        quota, visitors = Quota.configured(), [other for other in waiting if other.host]
+        if sum(other.root == self.workspace.home for other in visitors) >= quota.jobs:
+            raise LabError(
+                f"A visitor may have {quota.jobs} jobs at once. Wait for one, or stop it."
+            )
+        if len(visitors) >= quota.queue:
+            raise LabError("The queue is full. Try again in a few minutes.")
+
+    def check_job_time(self, seconds: float) -> None:
+        minutes = Quota.configured().job_minutes
+        if not self.is_owner and seconds > 60 * minutes:
+            raise LabError(f"Stopped at a visitor's limit of {minutes:g} minutes a job.")

@@ -1,5 +1,6 @@
 import streamlit as st
 
+from lab.sharing import Rights
 from lab.ui.current import dataset_bar
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import start_page
@@ -42,7 +43,7 @@ st.page_link(
     icon=":material/school:",
 )
 
-if not workspace.host:
+if Rights(workspace).is_owner:
     st.subheader("Real photos to try", anchor=False)
     st.caption(CREDIT)
     show_jobs(workspace, None, "fetch_xsdd")

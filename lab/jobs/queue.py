@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 import lab
 from lab.errors import LabError
-from lab.sharing import Quota, check_disk, check_room_for_visitors
+from lab.sharing import Rights
 from lab.storage import Record, patiently, remove_folder
 from lab.workspace import Workspace
 
@@ -123,8 +123,9 @@ def submit(
                 arguments,
             ) and job.is_active:
                 return job
-        if workspace.host:
-            _check_quota(workspace, queue)
+        rights = Rights(workspace)
+        rights.check_queue(job.record.workspace for job in all_jobs(queue) if job.is_active)
+        rights.check_room(*job_folders(workspace))
         for job in [job for job in jobs_of(workspace) if not job.is_active][:-KEPT_JOBS]:
             job.dismiss()
         folder = queue / f"{time.time_ns()}-{secrets.token_hex(4)}"
@@ -161,18 +162,3 @@ def submit(
 
 def job_folders(workspace: Workspace) -> list[Path]:
     return [job.folder for job in jobs_of(workspace)]
-
-
-def _check_quota(workspace: Workspace, queue: Path) -> None:
-    quota = Quota.configured()
-    waiting = [
-        job.record.workspace
-        for job in all_jobs(queue)
-        if job.record.workspace.host and job.is_active
-    ]
-    if sum(other.root == workspace.home for other in waiting) >= quota.jobs:
-        raise LabError(f"A visitor may have {quota.jobs} jobs at once. Wait for one, or stop it.")
-    if len(waiting) >= quota.queue:
-        raise LabError("The queue is full. Try again in a few minutes.")
-    check_disk([workspace.home, *job_folders(workspace)])
-    check_room_for_visitors(queue.parent)

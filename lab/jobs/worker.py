@@ -18,7 +18,7 @@ from lab import progress
 from lab.errors import EXPECTED, LabError, StoppedError, explain
 from lab.jobs.outcomes import outcome, revision_of
 from lab.jobs.queue import INPUT, OUTPUT, PHOTOS, Job, JobStatus, all_jobs, job_folders
-from lab.sharing import Quota, check_disk
+from lab.sharing import Rights
 
 REPORT_SECONDS = 0.3
 GRACE_SECONDS = 30  # from a request to stop until the process is ended
@@ -49,16 +49,13 @@ class Worker:
 
     def watch(self) -> None:
         """In a thread, so that a workflow stuck in one long call still ends."""
-        began, quota = time.monotonic(), Quota.configured()
+        began, rights = time.monotonic(), Rights(self.workspace)
         try:
             while not (self.job.folder / "stop").exists():
-                time.sleep(1 if self.workspace.host else 0.2)
-                if self.workspace.host:
-                    check_disk([self.workspace.home, *job_folders(self.workspace)])
-                    if time.monotonic() - began > 60 * quota.job_minutes:
-                        raise LabError(
-                            f"Stopped at a visitor's limit of {quota.job_minutes:g} minutes a job."
-                        )
+                time.sleep(0.2 if rights.is_owner else 1)
+                if not rights.is_owner:
+                    rights.check_disk(*job_folders(self.workspace))
+                    rights.check_job_time(time.monotonic() - began)
             self.halt = "Stopped."
         except LabError as error:
             self.halt = str(error)

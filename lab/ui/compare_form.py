@@ -11,6 +11,7 @@ from lab.data.dataset import Dataset
 from lab.evaluation.schema import CompareSettings
 from lab.generators import GENERATORS
 from lab.jobs.queue import OUTPUT
+from lab.sharing import Rights
 from lab.storage import fingerprint
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.widgets import budget_choice, geometric_choice
@@ -68,7 +69,7 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
             options["seed"] = st.number_input("Seed", 0, 10**6, width=140)
             cluster = (
                 {}
-                if workspace.host
+                if not Rights(workspace).is_owner
                 else {
                     "scheduler": st.text_input(
                         "Dask scheduler", placeholder="tcp://host:8786", width=260

@@ -8,6 +8,7 @@ import streamlit as st
 
 from lab.data.dataset import Dataset, dataset_behind, open_dataset
 from lab.items import RESULT_KINDS, Item, Kind
+from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.managing import show_missing, trash_button
 from lab.ui.session import friendly, go_first_to, text
@@ -156,6 +157,10 @@ def show_provenance(result: Item, name: str, revision: str, workspace: Workspace
     elif not dataset and workspace.trash.get("dataset", result.dataset):
         show_missing("dataset", result.dataset, workspace)
     elif not dataset and result.dataset:
-        fate = "was deleted" if workspace.owns(result) and not workspace.host else "is not shared"
+        fate = (
+            "was deleted"
+            if workspace.owns(result) and Rights(workspace).is_owner
+            else "is not shared"
+        )
         st.warning(f"Its dataset, {text(name)}, {fate}, so its photos are not available.")
     return dataset

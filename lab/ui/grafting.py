@@ -7,10 +7,10 @@ import streamlit as st
 from lab.data.dataset import Dataset
 from lab.data.photos import Photo
 from lab.grafting.grafter import Graft
+from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.jobs import weights_notice
 from lab.ui.session import friendly, next_step, text
-from lab.ui.uploads import upload_limit
 from lab.ui.widgets import data_url, picture
 from lab.workflows.grafting import Controls, HandGrafter, full_size_files, hand_grafter, preview
 from lab.workspace import Workspace
@@ -36,7 +36,7 @@ def on_your_photo(dataset: Dataset | None, name: str, seed: int, workspace: Work
     if not grafter.is_marked(label):
         st.caption("This class has no marks, so the lab must guess where its defects are.")
         next_step("data", "Mark a few photos for cleaner grafts", section="Mark")
-        if workspace.host or not weights_notice(workspace, "That guess", "dinov2"):
+        if not Rights(workspace).is_owner or not weights_notice(workspace, "That guess", "dinov2"):
             return
         if not st.toggle("Let it guess", help="It first learns a map, in about half a minute."):
             return
@@ -88,7 +88,9 @@ def _host(grafter: HandGrafter, label: int, workspace: Workspace) -> Photo:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         choice = st.container()
         with st.popover("Upload", icon=":material/upload:"):
-            file = st.file_uploader("A photo of your own", max_upload_size=upload_limit(workspace))
+            file = st.file_uploader(
+                "A photo of your own", max_upload_size=Rights(workspace).upload_mb
+            )
     if file:
         choice.markdown(text(file.name))
         if st.session_state.get("_host", [None])[0] != file.file_id:

@@ -19,6 +19,7 @@ from lab.data.split import parse_shares
 from lab.data.text import ENCODINGS
 from lab.items import Item
 from lab.jobs.queue import INPUT
+from lab.sharing import Rights
 from lab.storage import fingerprint
 from lab.ui.editor import Editor
 from lab.ui.jobs import show_jobs, start_job
@@ -26,11 +27,9 @@ from lab.ui.session import friendly, text
 from lab.ui.uploads import (
     Source,
     choose_source,
-    limits_for,
     reset_source,
     source_round,
     staged_file,
-    upload_limit,
 )
 from lab.ui.widgets import picture
 from lab.wording import counted
@@ -65,7 +64,7 @@ def _state_of(source: Path) -> str:
 def _preview(source: str, state: str, options: dict[str, Any], workspace_json: str) -> Listing:
     workspace = Workspace.model_validate_json(workspace_json)
     return preview_layout(
-        Path(source), limits=limits_for(workspace), workspace=workspace, **options
+        Path(source), limits=Rights(workspace).source_limits, workspace=workspace, **options
     )
 
 
@@ -128,7 +127,7 @@ def _reading_choices(workspace: Workspace, key: str) -> dict[str, Any]:
         "Label file",
         ["csv", "tsv", "txt", "xlsx", "json", "xml"],
         key=f"{key}-table",
-        max_upload_size=upload_limit(workspace),
+        max_upload_size=Rights(workspace).upload_mb,
     )
     return choices | {"labels": table and str(staged_file(table, workspace))}
 
@@ -192,7 +191,7 @@ def _submit(
         workflow,
         source.uploads,
         source=place,
-        limits=limits_for(workspace),
+        limits=Rights(workspace).source_limits,
         **arguments,
     )
 

@@ -12,6 +12,7 @@ from lab.features.weights import ESSENTIAL, local_weights
 from lab.items import Item
 from lab.jobs.outcomes import revision_of
 from lab.jobs.queue import Job, jobs_of, submit
+from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.current import open_item
 from lab.ui.session import action, friendly, public, text
@@ -149,7 +150,7 @@ def _command(job: Job) -> None:
 
 
 def offer_weights(workspace: Workspace, key: str) -> None:
-    if workspace.host:
+    if not Rights(workspace).is_owner:
         st.caption("The lab's owner can fetch them.")
     elif st.button(
         "Fetch the pretrained weights (135 MB)", key=f"weights-{key}", icon=":material/download:"

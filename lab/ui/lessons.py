@@ -10,7 +10,7 @@ from lab.data.dataset import Dataset
 from lab.data.montage import montage
 from lab.data.photos import pixels_of, square
 from lab.finishing.copying import COPY_FROM
-from lab.sharing import check_disk
+from lab.sharing import Rights
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import next_step, text
@@ -217,8 +217,7 @@ def long_tail(dataset: Dataset, workspace: Workspace) -> None:
         width=640,
     )
     if clicked:
-        if workspace.host:
-            check_disk([workspace.home, dataset.folder / "photos"])
+        Rights(workspace).check_disk(dataset.folder / "photos")
         made = make_long_tailed(dataset.id, name, rarest=rarest, workspace=workspace)
         open_item(made.item, workspace)
         st.rerun()

@@ -4,6 +4,7 @@ import streamlit as st
 
 import lab
 from lab.items import Item, Kind, looks_like_id
+from lab.sharing import Rights
 from lab.trash import KEPT_DAYS
 from lab.ui.session import action, friendly, text
 from lab.wording import counted
@@ -14,7 +15,7 @@ from lab.workspace import Workspace
 def manage(item: Item, workspace: Workspace) -> None:
     if not workspace.owns(item):
         return
-    if not workspace.host:
+    if Rights(workspace).is_owner:
         publish = not item.is_published
         st.button(
             "Publish to visitors" if publish else "Hide from visitors",

@@ -16,12 +16,13 @@ from lab.data.dataset import Dataset
 from lab.data.decode import shrink
 from lab.data.intake import current_name
 from lab.jobs.queue import INPUT
+from lab.sharing import Rights
 from lab.spreadsheet import csv_bytes
 from lab.storage import new_folder
 from lab.ui import address
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import text
-from lab.ui.uploads import Source, choose_source, limits_for, reset_source
+from lab.ui.uploads import Source, choose_source, reset_source
 from lab.ui.widgets import gallery, picture, view_of
 from lab.workflows.calls import Batch, KeptCall, batch_folders, forget_batch
 from lab.workflows.demo import simulate_photos
@@ -98,7 +99,7 @@ def _form(saved: SavedClassifier, workspace: Workspace) -> None:
         source=INPUT if source.uploads else source.path,
         title=title,
         uploaded=bool(source.uploads),
-        limits=limits_for(workspace),
+        limits=Rights(workspace).source_limits,
     )
 
 

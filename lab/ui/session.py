@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import streamlit as st
 
 from lab.errors import EXPECTED, WeightsMissingError, explain
-from lab.sharing import Quota, is_owner_secret, visitor_workspace
+from lab.sharing import Quota, Rights, is_owner_secret, visitor_workspace
 from lab.ui import address
 from lab.ui.server import VISITOR_COOKIE, owner_cookie
 from lab.workspace import DEFAULT, Workspace
@@ -62,7 +62,7 @@ def start_page(title: str, purpose: str) -> Workspace:
     address.arrive(title)
     st.title(title, anchor=False)
     st.markdown(purpose)
-    if workspace.host:
+    if not Rights(workspace).is_owner:
         st.caption(
             ":material/person: You are a **visitor**. "
             "What you add is private, and is deleted after "
@@ -91,10 +91,8 @@ def friendly() -> Iterator[None]:
     try:
         yield
     except WeightsMissingError as error:
-        from lab.ui.jobs import offer_weights
-
         st.warning(public(explain(error)))
-        offer_weights(current_workspace(), key="after-error")
+        next_step("home", "The owner can also fetch them on the Home page")
     except EXPECTED as error:
         st.error(public(explain(error)))
 

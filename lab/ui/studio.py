@@ -18,6 +18,7 @@ from lab.generators.runs import Run
 from lab.generators.sampling.screen import Sample
 from lab.generators.sampling.steering import SLIDERS
 from lab.jobs.queue import OUTPUT
+from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
@@ -261,7 +262,7 @@ def import_run_form(workspace: Workspace) -> None:
             "An exported run",
             "safetensors",
             key=f"run-file-{source_round('run')}",
-            max_upload_size=upload_limit(workspace),
+            max_upload_size=Rights(workspace).upload_mb,
         )
         if file and st.button("Add this run"):
             name = workspace.unused_name("run", Path(file.name).stem)

@@ -12,6 +12,7 @@ from lab.device import available_devices, unused_gpu_note
 from lab.generators import GENERATORS
 from lab.generators.runs import Run, open_run
 from lab.generators.training import GRID_CLASSES, GRID_COLUMNS
+from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.current import results_in
 from lab.ui.jobs import start_job, weights_notice
@@ -38,7 +39,7 @@ def training_form(dataset: Dataset, workspace: Workspace) -> None:
             "Name", workspace.unused_name("run", f"{dataset.name}-{model}"), width=280
         ).strip()
     st.caption(GENERATORS[model].summary)
-    if not workspace.host and (note := unused_gpu_note()):
+    if Rights(workspace).is_owner and (note := unused_gpu_note()):
         st.info(note)
     options = budget_choice(5.0, 2000, "train") | _advanced(model, workspace)
     if model == "fast":
@@ -65,7 +66,7 @@ def training_form(dataset: Dataset, workspace: Workspace) -> None:
 def _advanced(model: str, workspace: Workspace) -> dict[str, Any]:
     with st.expander("Advanced"), st.container(horizontal=True, vertical_alignment="bottom"):
         options: dict[str, Any] = {"seed": st.number_input("Seed", 0, 2**31 - 1, width=140)}
-        if not workspace.host:  # Large networks would take the host's memory.
+        if Rights(workspace).is_owner:  # Large networks would take the host's memory.
             options["width"] = st.number_input(
                 "Width", 8, 128, None, 8, placeholder="Preset", width=140
             )

@@ -11,15 +11,12 @@ from pathlib import Path
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from lab.data.limits import Limits
 from lab.data.sources import LABEL_SUFFIXES
 from lab.errors import LabError
 from lab.jobs.queue import PHOTOS
-from lab.sharing import Quota, check_disk, check_room_for_visitors
+from lab.sharing import Rights
 from lab.storage import new_folder
 from lab.workspace import Workspace, folder_names
-
-KEPT_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -29,25 +26,12 @@ class Source:
     uploads: Path | None = None  # the lab's own folder for them, which a job takes over
 
 
-def limits_for(workspace: Workspace) -> Limits:
-    return (
-        Limits(unpacked_bytes=Quota.configured().disk_mb * 2**20, files=50_000)
-        if workspace.host
-        else Limits()
-    )
-
-
-def upload_limit(workspace: Workspace) -> int | None:
-    return Quota.configured().upload_mb if workspace.host else None
-
-
 def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Source | None:
-    ways = [
-        "Zip or files",
-        "Folder",
-        *["Path on this computer"] * (not workspace.host),
-        *["Camera"] * camera,
-    ]
+    ways = ["Zip or files", "Folder"]
+    if Rights(workspace).is_owner:
+        ways.append("Path on this computer")
+    if camera:
+        ways.append("Camera")
     way = st.segmented_control(
         "Photos from", ways, default=ways[0], required=True, key=f"{key}-way"
     )
@@ -68,7 +52,7 @@ def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Sourc
             if way == "Folder"
             else "A zip or tar, or photos; with their label file, if it lies apart",
             accept_multiple_files="directory" if way == "Folder" else True,
-            max_upload_size=upload_limit(workspace),
+            max_upload_size=Rights(workspace).upload_mb,
             key=widget,
             help="For more than a few hundred photos, a zip or a path is much quicker.",
         )
@@ -92,9 +76,9 @@ def stage(files: Sequence[UploadedFile], workspace: Workspace) -> Source:
     )
     if not (folder / PHOTOS).exists():
         for older in folder.parent.glob("*"):
-            if time.time() - older.stat().st_mtime > (60 if workspace.host else KEPT_SECONDS):
+            if time.time() - older.stat().st_mtime > Rights(workspace).upload_kept_seconds:
                 shutil.rmtree(older, ignore_errors=True)
-        _check_quota(files, workspace)
+        Rights(workspace).check_upload(sum(file.size for file in files))
         with new_folder(folder / PHOTOS) as partial:
             for number, file in enumerate(files):
                 parts = [part for part in file.name.replace("\\", "/").split("/") if part]
@@ -113,11 +97,3 @@ def staged_file(file: UploadedFile, workspace: Workspace) -> Path:
     if not (path := next(stage([file], workspace).path.iterdir(), None)):
         raise LabError(f"{file.name} is a hidden file. Give it another name.")
     return path
-
-
-def _check_quota(files: Sequence[UploadedFile], workspace: Workspace) -> None:
-    if workspace.host:
-        if sum(file.size for file in files) > (limit := Quota.configured().upload_mb) * 2**20:
-            raise LabError(f"A visitor may upload {limit} MB at a time.")
-        check_disk([workspace.home])
-        check_room_for_visitors(workspace.host)
