@@ -18,7 +18,7 @@ from lab.training.learner import Clock
 from lab.training.loop import run_loop
 from lab.workflows.two_phases import FOLDER, PHASES, SETTINGS
 
-STEPS, TICK = 6000, 50
+STEPS, TICK = 4000, 40
 
 
 def halved(state):

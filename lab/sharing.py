@@ -88,7 +88,7 @@ class Rights:
 
     @property
     def is_owner(self) -> bool:
-        """Only the owner may reach the server's files and network, publish, or set network sizes."""
+        """Only the owner may reach the server's files and network, publish, or size a model."""
         return self.workspace.host is None
 
     @property

@@ -4,6 +4,7 @@ from lab.generators.runs import open_run
 from lab.ui import studio as tools
 from lab.ui.current import dataset_bar, pick_result, show_provenance
 from lab.ui.grafting import on_your_photo
+from lab.ui.layout import note
 from lab.ui.session import next_step, start_page
 from lab.ui.widgets import show_tabs
 from lab.workflows.studio import Studio
@@ -14,25 +15,22 @@ workspace = start_page(
 )
 
 dataset = dataset_bar(workspace, "run")
-with st.container(horizontal=True, vertical_alignment="bottom"):
-    item = pick_result(
-        "run", workspace, "There is no generator here yet. Train one to sample whole images."
-    )
-    if item:
-        run = open_run(item.id, workspace)
-        label, seed = tools.class_and_seed(run.record.classes)
+item = pick_result(
+    "run", workspace, "There is no generator here yet. Train one to sample whole images."
+)
 if not item:
     if dataset and (defects := [name for name in dataset.training_classes if name != dataset.good]):
+        label, seed = tools.class_and_seed(defects)
         st.subheader("On your photo", anchor=False)
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            label, seed = tools.class_and_seed(defects)
         on_your_photo(dataset, defects[label], seed, workspace)
     tools.import_run_form(workspace)
     next_step("train", "Go to Train")
     st.stop()
+run = open_run(item.id, workspace)
+label, seed = tools.class_and_seed(run.record.classes)
 dataset = show_provenance(item, run.record.dataset, run.record.revision, workspace)
 if run.record.simulated and not dataset:
-    st.caption("This generator learned from simulated photos.")
+    note("This generator learned from simulated photos.")
 studio = Studio(run, workspace)
 
 views = {

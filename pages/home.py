@@ -4,39 +4,21 @@ from lab.sharing import Rights
 from lab.ui.current import dataset_bar
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.session import start_page
+from lab.ui.standing import show_standing
 from lab.ui.widgets import gallery
 from lab.workflows.demo import demo_samples, install_demo
 from lab.workflows.xsdd import CREDIT
-
-STEPS = {
-    "data": "Import photos, check them, and split them by specimen.",
-    "train": "Teach a generator what each defect looks like.",
-    "generate": "Steer it with sliders, and download images.",
-    "compare": "Find out whether those images help a classifier.",
-    "classify": "Find the defects in new photos, and see what gets missed.",
-}
 
 workspace = start_page(
     "Defect Lab",
     "Many photos of common defects, and a handful of the ones that matter? Start here.",
 )
 
+standing = st.container()
 with st.spinner("Drawing defects"):
     samples = demo_samples()
-gallery(list(samples.values()), list(samples))
-st.caption(
-    "Drawn just now by a generator that learned from **simulated** ship-coating photos. "
-    "Every page opens on that demo."
-)
-
-dataset_bar(workspace)
-with st.grid(min_column_width=200, border=True):
-    for number, (page, purpose) in enumerate(STEPS.items(), 1):
-        with st.container():
-            st.page_link(
-                f"pages/{page}.py", label=f"**{page.title()}**", icon=f":material/counter_{number}:"
-            )
-            st.markdown(purpose)
+gallery(list(samples.values()), list(samples), width=102)
+st.caption("Drawn just now by a generator that learned from **simulated** ship-coating photos.")
 st.page_link(
     "pages/lessons.py",
     label="Teaching? There are five short lessons.",
@@ -59,3 +41,5 @@ if Rights(workspace).is_owner:
 
 with st.spinner("Rendering the demo's photos"):
     install_demo(workspace=workspace)
+with standing:  # Last, since a first visit must wait for the demo.
+    show_standing(dataset_bar(workspace), workspace)

@@ -34,6 +34,8 @@ def archive(source, tmp_path):
 
 
 def upload(page, archive):
+    page.get_by_role("button", name="Import photos").click()
+    expect(page.get_by_text("Put each class in a folder")).to_be_visible()
     page.locator("input[type=file]").first.set_input_files(archive)
     expect(page.get_by_text("51 images in 3 classes")).to_be_visible()
     settled(page).get_by_role("button", name="Import", exact=True).click()
@@ -56,7 +58,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
         page.reload()
         expect(page.get_by_text("Running", exact=True)).to_be_visible()
         expect(step(page)).not_to_have_text(step(page).inner_text())
-        expect(page.get_by_text("Real training photos")).to_be_visible()
+        expect(page.get_by_text("Real photo").first).to_be_visible()
 
     with serving() as (address, _):  # The run outlives the server, and the cookie still holds.
         page.goto(f"{address}/train")
@@ -77,7 +79,7 @@ def test_from_a_zip_to_a_radar_plot(browser, archive):
         expect(page.get_by_role("combobox", name="Dataset")).to_have_value("hull")
         page.get_by_role("button", name=re.compile("Compare$")).click()
         expect(page.locator(".polar .scatterlayer .trace")).to_have_count(5)
-        expect(page.get_by_text("fast against doing nothing")).to_be_visible()
+        expect(page.get_by_text(re.compile("^Use .*macro-F1"))).to_be_visible()
         page.context.close()
 
 

@@ -39,9 +39,7 @@ def test_the_whole_path(source, tmp_path):
         25,
         training.count("Orange skin"),
     )
-    assert "fast against doing nothing" in command(
-        "compare", "paint", "--run", "g", "--out", tmp_path / "c"
-    )
+    assert "fast against none" in command("compare", "paint", "--run", "g", "--out", tmp_path / "c")
     arms = {(row["augmenter"], row["classifier"]) for row in read_csv(tmp_path / "c/results.csv")}
     assert arms == {
         (a, c)

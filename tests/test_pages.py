@@ -69,7 +69,7 @@ def test_every_tab_shows_the_demo_offline_to_a_visitor(workspace, demo, offline,
     key, tabs = TABS[page]
     for tab in tabs:
         app = visit(page, workspace, owner=False, **{key: tab} if key else {})
-        assert [error.value for error in app.error if "read\\-only" not in error.value] == []
+        assert not app.error
         assert not tab or [t.label for t in app.tabs if t.children] == [tab]
         assert "visitor" in app.caption[0].value
 

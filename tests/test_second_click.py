@@ -143,7 +143,7 @@ def test_a_link_a_reload_and_back_bring_the_same_pictures(tab, source):
 def test_a_download_belongs_to_its_item_and_revision(tab):
     lab.train("paint", "other", size=32, steps=2, width=8)
     page = tab("generate?run=quick&tool=Download")
-    page.get_by_label("Images a class").fill("2")
+    page.get_by_label("Images for each class").fill("2")
     button(page, "Make the images").click()
     expect(page.get_by_text("Drew 6 images")).to_be_visible()
     expect(button(page, "Download")).to_have_count(1)

@@ -10,9 +10,25 @@ from plotly.offline import get_plotlyjs
 
 from lab.charts.curves import curves
 from lab.charts.maps import photo_map
-from lab.charts.scores import class_bars, confusion_matrix, heat_map, radar, roc_curves
+from lab.charts.scores import class_bars, confusion_matrix, gains, heat_map, radar, roc_curves
 from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
+from lab.evaluation.scores import HEADINGS
+
+# The CSV files beside the report hold every column.
+MAIN_COLUMNS = [
+    "augmenter",
+    "classifier",
+    "macro_f1",
+    "f1_low",
+    "f1_high",
+    "accuracy",
+    "g_mean",
+    "auc",
+    "vs_none",
+    "vs_geometric",
+]
+CLASS_COLUMNS = ["augmenter", "class", "photos", "f1", "precision", "recall", "auc"]
 
 
 @dataclass(frozen=True)
@@ -27,7 +43,7 @@ def render_report(title: str, sections: Sequence[Section]) -> str:
     template = Environment(loader=PackageLoader("lab.charts", ""), autoescape=True).get_template(
         "report.html"
     )
-    return template.render(title=title, sections=sections, plotly=get_plotlyjs())
+    return template.render(title=title, sections=sections, headings=HEADINGS, plotly=get_plotlyjs())
 
 
 def comparison_report(comparison: Comparison) -> str:
@@ -36,6 +52,7 @@ def comparison_report(comparison: Comparison) -> str:
     arms = [arm for arm in comparison.probabilities if arm[1] == best]
     maps = {name: comparison.projection(name) for name in record.settings.augmenters}
     by_class = comparison.by_class[comparison.by_class.classifier == best]
+    own = results[results.classifier == best]
     learning = {
         name: curves(comparison.curves(name))
         for name, steps in record.steps.items()
@@ -51,11 +68,12 @@ def comparison_report(comparison: Comparison) -> str:
                 *prose.caveats(comparison),
                 *comparison.notes,
             ],
+            figures={f"Gains with {best}": gains(own, "none")} if "gain_none" in own else {},
         ),
         Section(
             "Scores",
             figures={"F1": heat_map(results)},
-            table=results.drop(columns=results.filter(like="gain_").columns),
+            table=results.filter(MAIN_COLUMNS),
         ),
         Section(
             "Radar plots",
@@ -76,7 +94,7 @@ def comparison_report(comparison: Comparison) -> str:
                     *comparison.pooled((augmenter, best)), classes
                 ),
             },
-            table=by_class,
+            table=by_class.filter(CLASS_COLUMNS),
         ),
         Section("Learning curves", figures=learning),
         Section(

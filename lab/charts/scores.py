@@ -10,18 +10,21 @@ from lab.charts.style import DASHES, all_plain, colour, plain, styled
 from lab.evaluation.escapes import Rate
 from lab.evaluation.scores import SCORE_NAMES, ratio, roc_points
 
+SYMBOLS = ("circle-open", "square-open", "diamond-open", "triangle-up-open", "x-thin-open")
 RADAR_SCORES = ("macro_f1", "accuracy", "precision", "recall", "g_mean", "auc")
 
 
 def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) -> go.Figure:
     """A ring for each row of `results`, named by its column `by`."""
     ring = [*scores, scores[0]]
+    widths = np.linspace(6, 1.5, len(results))  # Tied rings lie on each other, the widest below.
     rings = [
         go.Scatterpolar(
             r=row[ring].tolist(),
             theta=[SCORE_NAMES[score] for score in ring],
             name=plain(row[by]),
-            line={"color": colour(n), "dash": DASHES[n % len(DASHES)], "width": 3},
+            line={"color": colour(n), "dash": DASHES[n % len(DASHES)], "width": widths[n]},
+            marker={"symbol": SYMBOLS[n % len(SYMBOLS)], "size": 6 + 2 * widths[n]},
         )
         for n, (_, row) in enumerate(results.iterrows())
     ]
@@ -30,7 +33,39 @@ def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) 
         "radialaxis": {"range": [floor, 1], "nticks": 5, "angle": 30},
         "bgcolor": "rgba(0,0,0,0)",
     }
-    return styled(go.Figure(rings), 440, polar=polar, margin={"l": 70, "r": 70}, showlegend=True)
+    return styled(go.Figure(rings), 390, polar=polar, margin={"l": 70, "r": 70, "t": 25, "b": 65}, showlegend=True)
+
+
+def gains(results: pd.DataFrame, baseline: str) -> go.Figure:
+    """For one classifier: each method's change in macro-F1, with its 95% interval."""
+    figure, column = go.Figure(), f"gain_{baseline}"
+    for n, (_, row) in enumerate(results.iterrows()):
+        if pd.notna(change := row[column]):
+            spans = {
+                "array": [row[f"{column}_high"] - change],
+                "arrayminus": [change - row[f"{column}_low"]],
+            }
+            figure.add_scatter(
+                x=[change],
+                y=[plain(row.augmenter)],
+                error_x=spans | {"thickness": 3, "width": 8},
+                marker={"size": 14, "color": colour(n)},
+                mode="markers+text",
+                text=f"{change:+z.3f}, {row[f'vs_{baseline}']}",
+                textposition="top center",
+                cliponaxis=False,
+            )
+    figure.add_vline(0, line={"color": "#888888", "dash": "dot"})
+    return styled(
+        figure,
+        max(300, 110 + 56 * len(figure.data)),
+        showlegend=False,
+        xaxis={
+            "title": f"Macro-F1 against {baseline} on all held-out photos, with 95% intervals",
+            "rangemode": "tozero",
+        },
+        yaxis={"type": "category", "range": [len(figure.data) - 0.5, -0.7]},
+    )
 
 
 def _heat(
@@ -69,7 +104,7 @@ def confusion_matrix(matrix: np.ndarray, classes: Sequence[str]) -> go.Figure:
         shares, np.where(matrix > 0, matrix.astype(str), ""), classes, classes, zmin=0, zmax=1
     )
     return figure.update_layout(
-        xaxis_title="Called", yaxis_title="Really", height=280 + 32 * len(classes)
+        xaxis_title="Predicted class", yaxis_title="True class", height=280 + 32 * len(classes)
     )
 
 

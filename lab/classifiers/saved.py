@@ -51,7 +51,7 @@ class ClassifierRecord(Record):
     truth: list[int]
     groups: list[int]
     predicted: list[int] = Field(
-        [], validation_alias=AliasChoices("predicted", "called")
+        default=[], validation_alias=AliasChoices("predicted", "called")
     )  # format 1
     confidence: list[float] = []
     defect_scores: list[float] = []  # with a good class

@@ -18,5 +18,11 @@ def montage(rows: Sequence[Sequence[np.ndarray] | np.ndarray], columns: int = 0)
     return sheet[:-GAP, :-GAP]
 
 
+def cell(sheet: np.ndarray, side: int, row: int, column: int) -> np.ndarray:
+    """One square of a montage."""
+    top, left = row * (side + GAP), column * (side + GAP)
+    return sheet[top : top + side, left : left + side]
+
+
 def wrapped(images: Sequence[np.ndarray] | np.ndarray, columns: int) -> np.ndarray:
     return montage([images[n : n + columns] for n in range(0, len(images), columns)], columns)

@@ -1,10 +1,14 @@
 """A comparison in words."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 
 from lab.evaluation.comparison import Comparison
-from lab.evaluation.statistics import BASELINES, UNTRAINED
+from lab.evaluation.schema import ComparisonRecord
+from lab.evaluation.statistics import BASELINES, UNTRAINED, gain
+from lab.wording import counted
 
 FEW_SPECIMENS = 5
 
@@ -18,15 +22,34 @@ def selection_caveat(comparison: Comparison) -> str:
     )
 
 
+def title(record: ComparisonRecord, created: float) -> str:
+    settings = record.settings
+    classifiers = counted(len(settings.classifiers), "classifier")
+    what = f"{counted(len(settings.augmenters), 'method')}, {classifiers}, {settings.mode}"
+    return f"{what}, {datetime.fromtimestamp(created):%d %b %H:%M}" if created else what
+
+
 def recommendation(comparison: Comparison) -> str:
-    """Never scored on the photos that chose it."""
-    best = " with ".join(comparison.selection.best)
-    if not comparison.record.has_validation:
-        return f"Best: {best}. {selection_caveat(comparison)}".strip()
-    return (
-        f"Best on the validation photos: {best}. On the test photos, which had no say in "
-        f"that, its macro-F1 is {comparison.selection.macro_f1:.3f}."
+    """What to use, what it gains, and how sure that is, on photos that had no say in the choice."""
+    record, selection = comparison.record, comparison.selection
+    augmenter, classifier = selection.best
+    use = (
+        f"Use {classifier} with no topping up"
+        if augmenter == "none"
+        else f"Use {augmenter} with {classifier}"
     )
+    if not record.has_validation:
+        return f"{use}. {selection_caveat(comparison)}".strip()
+    score = f"{use}: its macro-F1 on the test photos is {selection.macro_f1:.3f}"
+    if augmenter == "none" or ("none", classifier) not in comparison.probabilities:
+        return f"{score}."
+    is_test = np.array(record.parts) == "test"
+    change, low, high = gain(
+        record, comparison.probabilities, selection.best, ("none", classifier), is_test
+    )
+    sureness = "a clear gain" if low > 0 else "a loss there" if high < 0 else "too close to call"
+    span = f"95%: {low:+z.3f} to {high:+z.3f}"
+    return f"{score}, {change:+z.3f} against none, which is {sureness} ({span})."
 
 
 def thin_classes(comparison: Comparison) -> list[str]:
@@ -38,6 +61,7 @@ def thin_classes(comparison: Comparison) -> list[str]:
 
 def method(comparison: Comparison) -> str:
     settings = comparison.record.settings
+    specimens = len(set(comparison.record.groups))
     kind = "simulated" if comparison.record.simulated else "real"
     how = "held out" if settings.mode == "quick" else f"in {settings.folds} grouped folds"
     if settings.repeats > 1:
@@ -46,14 +70,14 @@ def method(comparison: Comparison) -> str:
             "matrices sum them"
         )
     return (
-        f"Scored on {len(comparison.truth):,} {kind} photos of {len(set(comparison.record.groups)):,} "
-        f"specimens, {how}. A change in macro-F1 counts when its 95% interval excludes zero."
+        f"Scored on {len(comparison.truth):,} {kind} photos of {specimens:,} "
+        f"specimens, {how}. A change in macro-F1 counts when its 95% interval excludes zero. "
+        "The method none adds nothing, and geometric adds flipped and cropped copies."
     )
 
 
 def verdicts(comparison: Comparison) -> list[str]:
     """For each augmenter, in plain words."""
-    against = {"none": "doing nothing", "geometric": "oversampling with flips and crops"}
     lines = []
     for augmenter, rows in comparison.results.groupby("augmenter", sort=False):
         if augmenter in comparison.untrained:
@@ -69,7 +93,7 @@ def verdicts(comparison: Comparison) -> list[str]:
                 for outcome, part in rows.groupby(f"vs_{baseline}")
             ]
             if outcomes:
-                lines.append(f"{augmenter} against {against[baseline]}: {'; '.join(outcomes)}.")
+                lines.append(f"{augmenter} against {baseline}: {'; '.join(outcomes)}.")
     return lines
 
 

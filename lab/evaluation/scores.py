@@ -17,6 +17,24 @@ SCORE_NAMES = {
     "loss": "Loss",
 }
 
+HEADINGS = SCORE_NAMES | {
+    "augmenter": "Method",
+    "classifier": "Classifier",
+    "class": "Class",
+    "f1": "F1",
+    "f1_low": "F1, at least",
+    "f1_high": "F1, at most",
+    "val_macro_f1": "F1, validation",
+    "test_macro_f1": "F1, test",
+    "vs_none": "Against none",
+    "vs_geometric": "Against geometric",
+    "photos": "Photos",
+    "tp": "Found",
+    "fp": "False alarms",
+    "fn": "Missed",
+    "tn": "Rightly rejected",
+}
+
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
     """Rows are true classes."""

@@ -26,6 +26,12 @@ class Generator(Learner):
     name: ClassVar[str]
     summary: ClassVar[str]
     holds_photo_codes: ClassVar[bool] = False  # Such a model could give its photos back.
+    needs_weights: ClassVar[bool] = False  # pretrained ones, to train
+    has_paper_preset: ClassVar[bool] = False
+    loss_weights: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the settings among the paper's four that it reads
+    is_vae: ClassVar[bool] = False  # and nothing more, so its samples are blurred
     has_encoder: ClassVar[bool] = False
     checks_class: ClassVar[bool] = False  # whether samples that look like another class are dropped
     is_finished: ClassVar[bool] = False  # by default; see lab.finishing

@@ -6,6 +6,13 @@ from pydantic import Field
 
 from lab.storage import Settings
 
+LOSS_SYMBOLS = {  # the coating paper's
+    "reconstruction_weight": "β",
+    "adversarial_weight": "ψ",
+    "penalty_weight": "γ",
+    "class_weight": "λ",
+}
+
 
 class GeneratorSettings(Settings):
     """None leaves a value to the preset and the device."""

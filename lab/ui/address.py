@@ -60,7 +60,7 @@ def choice(label: str, name: str, options: Sequence[str], default: int = 0) -> s
     """A select box. It is empty, and gives None, if the address names something else."""
     put(**{name: get(name) or options[default]})
     value = get(name) if get(name) in options else None
-    st.selectbox(label, options, None, width=300, **tied(name, value))
+    st.selectbox(label, options, None, width=220, **tied(name, value))
     return value
 
 

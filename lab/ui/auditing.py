@@ -13,7 +13,10 @@ from lab.ui.widgets import page_of, picture, view_of
 from lab.workspace import Workspace
 
 GALLERIES = {
-    "Two labels": ("two_labels", "One picture stands under different labels. Keep the right one."),
+    "Two labels": (
+        "two_labels",
+        "One picture has different labels. Keep the right one to exclude the others.",
+    ),
     "Likely wrong labels": (
         "wrong_labels",
         "A model that had not seen these would call them something else.",
@@ -30,11 +33,15 @@ GALLERIES = {
 
 def show_audit(dataset: Dataset, workspace: Workspace) -> None:
     found, editor = audit(dataset), Editor(dataset, workspace)
-    editor.undo_button()
     tables = {title: getattr(found, name) for title, (name, _) in GALLERIES.items()}
-    st.caption(" · ".join(f"{title}: **{len(rows):,}**" for title, rows in tables.items()))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        counts = (f"{title}: **{len(rows):,}**" for title, rows in tables.items())
+        st.caption(" · ".join(counts), width="stretch")
+        editor.undo_button()
     views = [*(title for title, rows in tables.items() if len(rows)), "Classes", "All photos"]
-    view = st.segmented_control("Show", views, required=True, **address.view("finding", views))
+    view = st.segmented_control(
+        "Show", views, required=True, label_visibility="collapsed", **address.view("finding", views)
+    )
     if found.similar_names and view != "Classes":
         st.warning("Some class names differ only in case or spacing. Merge them under Classes.")
     if view == "Classes":
@@ -52,7 +59,7 @@ def show_audit(dataset: Dataset, workspace: Workspace) -> None:
         label = st.selectbox(
             "Class", dataset.classes, width=420, **address.view("class", dataset.classes)
         )
-        _cards(editor, dataset.table[dataset.table.label == label], "all")
+        _cards(editor, dataset.table[dataset.table.label == label], f"all-{label}")
 
 
 def _cards(editor: Editor, rows: pd.DataFrame, key: str) -> None:
@@ -65,6 +72,10 @@ def _cards(editor: Editor, rows: pd.DataFrame, key: str) -> None:
                 if suggestion in classes and suggestion != label:
                     edit = Edit(action="relabel", rows=(row,), label=suggestion)
                     editor.button(f"Make it {text(suggestion)}", edit)
+                if "set" in rows and len(twins := rows.index[rows.set == rows.set[row]].drop(row)):
+                    editor.button(
+                        "Keep this one", Edit(action="exclude", rows=tuple(twins)), str(row)
+                    )
                 editor.relabel_box([row])
                 editor.button("Exclude", Edit(action="exclude", rows=(row,)))
 
@@ -79,6 +90,9 @@ def _classes(editor: Editor, similar: list[list[str]], thin: list[str]) -> None:
             f"Too small to judge: {text(', '.join(thin))}. "
             "More specimens help more than any generator."
         )
+    if editor.read_only:
+        st.dataframe(dataset.counts.rename_axis(index="Class", columns=None), width="content")
+        return
     key = f"{dataset.id}-{dataset.revision}"  # Both boxes empty after each edit.
     with st.container(horizontal=True, vertical_alignment="bottom"):
         old = st.selectbox("Class", dataset.classes, None, key=f"rename-from-{key}", width=260)

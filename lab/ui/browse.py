@@ -39,7 +39,7 @@ def overview(dataset: Dataset, workspace: Workspace) -> None:
             "Class", dataset.classes, width=420, **address.view("class", dataset.classes)
         )
         rows = dataset.table[dataset.table.label == label]
-        shown = rows.iloc[page_of(len(rows), 15, "gallery")]
+        shown = rows.iloc[page_of(len(rows), 15, f"gallery-{label}")]
         images = images_of(dataset, shown)
         gallery([_outlined(*pair) for pair in zip(images, dataset.stored(shown), strict=True)])
         resizing = st.expander(
@@ -100,10 +100,11 @@ def specimens(dataset: Dataset, workspace: Workspace) -> None:
     sizes = sizes[sizes > 1]
     st.subheader(f"Specimens with several photos: {len(sizes):,}", anchor=False)
     editor.undo_button()
-    joining = st.expander("Join photos of one specimen", key="joining", on_change="rerun")
-    if joining.open:
-        with joining:
-            _join_form(editor)
+    if not editor.read_only:
+        joining = st.expander("Join photos of one specimen", key="joining", on_change="rerun")
+        if joining.open:
+            with joining:
+                _join_form(editor)
     for group, size in sizes.iloc[page_of(len(sizes), 4, "groups")].items():
         rows = dataset.table[dataset.table.group == group]
         with st.container(border=True):

@@ -14,8 +14,10 @@ from lab.evaluation.escapes import Escapes
 from lab.jobs.queue import OUTPUT
 from lab.ui.editor import Editor
 from lab.ui.jobs import show_jobs, start_job, weights_notice
+from lab.ui.layout import header
 from lab.ui.session import action, text
 from lab.ui.widgets import chart, page_of, picture, view_of
+from lab.wording import counted
 from lab.workflows.fit import set_max_escape
 from lab.workspace import Workspace
 
@@ -60,7 +62,7 @@ def fit_form(dataset: Dataset, workspace: Workspace) -> None:
 def refit_button(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     if not dataset or saved.record.kind != "auto" or not workspace.owns(saved.item):
         return
-    if st.button("Refit", f"refit-{saved.item.id}", icon=":material/refresh:"):
+    if header("actions").button("Refit", f"refit-{saved.item.id}", icon=":material/refresh:"):
         options: dict[str, object] = {"dataset": dataset.id, "name": saved.item.id, "replace": True}
         options |= {"crops": saved.record.crops, "max_escape": saved.record.max_escape}
         options["synthesis"] = saved.record.may_synthesise
@@ -69,7 +71,7 @@ def refit_button(saved: SavedClassifier, dataset: Dataset | None, workspace: Wor
 
 def model_card(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspace) -> None:
     card = ModelCard(saved.record)
-    st.markdown(text(card.summary()))
+    st.container(key="headline").markdown(text(card.summary()))
     if saved.record.synthesis:
         st.markdown(card.synthesis_summary())
     if card.escapes:
@@ -114,7 +116,7 @@ def mistakes(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspa
         n for n in ModelCard(record).mistakes if (record.files[n], classes[record.truth[n]]) in held
     ]
     st.markdown(
-        f"{len(wrong):,} mistakes, the most confident first. Some may be wrong labels: "
+        f"{counted(len(wrong), 'mistake')}, the most confident first. Some may be wrong labels: "
         "correct those, then refit."
     )
     editor.undo_button()
@@ -126,7 +128,8 @@ def mistakes(saved: SavedClassifier, dataset: Dataset | None, workspace: Workspa
             with st.container(border=True, width=190):
                 picture(
                     view_of(dataset.stored(rows)[0]),
-                    f"Labelled {truth}; called {predicted} ({record.confidence[n]:.0%})",
+                    f"{rows.source.iloc[0].rpartition('/')[2]}: labelled {truth}, "
+                    f"predicted {predicted} ({record.confidence[n]:.0%})",
                 )
                 edit = Edit(action="relabel", rows=tuple(rows.index), label=predicted)
                 editor.button("The call is right", edit, str(n))

@@ -13,7 +13,7 @@ from lab.generators import GENERATORS
 from lab.jobs.queue import OUTPUT
 from lab.sharing import Rights
 from lab.storage import fingerprint
-from lab.ui.jobs import show_jobs, start_job, weights_notice
+from lab.ui.jobs import start_job, weights_notice
 from lab.ui.widgets import budget_choice, geometric_choice
 from lab.wording import duration
 from lab.workflows.compare_plan import (
@@ -40,7 +40,7 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
         *(method for model in GENERATORS.names() for method in model_methods(model)),
     ]
     left, right = st.columns(2)
-    augmenters = left.multiselect("Augmenters", methods, [*CHEAP_AUGMENTERS, *list(runs)[:1]])
+    augmenters = left.multiselect("Methods", methods, [*CHEAP_AUGMENTERS, *list(runs)[:1]])
     classifiers = right.multiselect(
         "Classifiers", CLASSIFIERS.names(), CompareSettings().classifiers
     )
@@ -78,7 +78,7 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
                 }
             )
     if not augmenters or not classifiers:
-        st.info("Choose at least one augmenter and one classifier.")
+        st.info("Choose at least one method and one classifier.")
         return
     if any(not CLASSIFIERS[name].learns_in_steps for name in classifiers):
         weights_notice(workspace, "Every classifier but `dcnn` and the `scratch` ones")
@@ -106,7 +106,6 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
 def experiment_form(dataset: Dataset, workspace: Workspace) -> None:
     from lab.workflows.experiments import EXPERIMENTS
 
-    show_jobs(workspace, dataset.item, "run_experiment", dataset.revision)
     budget = {}
     if st.toggle(
         "Set the budget of each model", help="By default, each trains until it has learned."

@@ -10,39 +10,30 @@ import streamlit as st
 from lab.charts.curves import curves
 from lab.charts.maps import photo_map
 from lab.charts.scores import (
-    RADAR_SCORES,
     class_bars,
     confusion_matrix,
+    gains,
     heat_map,
     radar,
     roc_curves,
 )
 from lab.data.dataset import dataset_behind
-from lab.data.montage import GAP
+from lab.data.montage import cell
 from lab.data.originals import load_stored
 from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
 from lab.evaluation.projection import Projector
-from lab.evaluation.schema import Projection
-from lab.evaluation.scores import SCORE_NAMES
+from lab.evaluation.schema import ComparisonRecord, Projection
+from lab.evaluation.scores import HEADINGS
 from lab.items import Item
 from lab.ui import address
 from lab.ui.current import show_provenance
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import public, text
-from lab.ui.widgets import chart, gallery, show_tabs
+from lab.ui.widgets import chart, download_name, gallery, show_tabs
 from lab.workflows.compare import DOWNLOADS
 from lab.workflows.maps import SHEET_COLUMNS, THUMBNAIL_SIDE, MapFeatures
 from lab.workspace import Workspace
-
-TITLES = SCORE_NAMES | {
-    "f1_low": "F1, at least",
-    "f1_high": "F1, at most",
-    "val_macro_f1": "F1, validation",
-    "test_macro_f1": "F1, test",
-    "vs_none": "Against nothing",
-    "vs_geometric": "Against geometric",
-}
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
@@ -85,16 +76,17 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
                     dataset=dataset.id,
                     **record.settings.model_dump(exclude_defaults=True),
                 )
-    for line in prose.caveats(comparison):
-        st.warning(public(line))
     if results.empty:
+        for line in prose.caveats(comparison):
+            st.warning(public(line))
         return
-    st.markdown(f"**{text(prose.recommendation(comparison))}**")
-    st.markdown("\n".join(f"- {text(line)}" for line in prose.verdicts(comparison)))
-    st.caption(text(prose.method(comparison)), help=text(" ".join(comparison.notes)) or None)
-    names = results.classifier.unique().tolist()
-    best = names.index(comparison.selection.best[1])
-    classifier = st.selectbox("Classifier", names, width=300, **address.view("model", names, best))
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.container(key="headline").markdown(f"**{text(prose.recommendation(comparison))}**")
+        names = results.classifier.unique().tolist()
+        best = names.index(comparison.selection.best[1])
+        classifier = st.selectbox(
+            "Classifier", names, width=200, **address.view("model", names, best)
+        )
     views = {
         "Scores": _scores,
         "Confusion": _confusion,
@@ -106,6 +98,11 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
     show_tabs(views, "view", comparison, classifier, workspace)
 
 
+def comparison_title(item: Item) -> str:
+    record = ComparisonRecord.cached(item.folder / "comparison.json")
+    return prose.title(record, item.created) if record else f"{item.name} (damaged)"
+
+
 def _augmenters(comparison: Comparison, classifier: str) -> list[str]:
     return [augmenter for augmenter, other in comparison.probabilities if other == classifier]
 
@@ -115,14 +112,26 @@ def _scores(comparison: Comparison, classifier: str, workspace: Workspace) -> No
     rows = results[results.classifier == classifier]
     left, right = st.columns(2)
     with left:
-        chart(radar(rows, "augmenter"), "radar")
+        if "gain_none" in rows and rows.gain_none.notna().any():
+            chart(gains(rows, "none"), "gains")
+        else:
+            st.info("Add the method none to a comparison to see what each of the others gains.")
     with right:
-        st.dataframe(
-            rows.set_index("augmenter")[list(RADAR_SCORES)].rename(columns=TITLES).round(3)
-        )
+        chart(radar(rows, "augmenter"), "radar")
+    for line in prose.caveats(comparison):
+        st.warning(public(line))
+    st.caption(text(prose.method(comparison)), help=text(" ".join(comparison.notes)) or None)
+    left, right = st.columns(2)
+    with left:
+        best = comparison.selection.best[0]
+        if projection := comparison.projection(best):
+            st.markdown(f"**t-SNE after {text(best)}.** Circles are real, and crosses synthetic.")
+            chart(photo_map(projection, comparison.classes), "best-map")
+    with right:
+        st.markdown("**Macro-F1 of every method and classifier**")
         chart(heat_map(results), "heat")
     table = results.drop(columns=results.filter(like="gain_").columns)
-    st.dataframe(table.rename(columns=TITLES).round(3), hide_index=True, placeholder="")
+    st.dataframe(table.rename(columns=HEADINGS).round(3), hide_index=True, placeholder="")
 
 
 def _confusion(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
@@ -141,10 +150,11 @@ def _confusion(comparison: Comparison, classifier: str, workspace: Workspace) ->
 def _by_class(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
     table = comparison.by_class[comparison.by_class.classifier == classifier]
     chart(class_bars(table), "auc")
-    name = st.selectbox("Augmenter", _augmenters(comparison, classifier), width=300)
+    name = st.selectbox("Method", _augmenters(comparison, classifier), width=300)
     chart(roc_curves(*comparison.pooled((name, classifier)), comparison.classes), "roc")
     st.dataframe(
-        table[table.augmenter == name].iloc[:, 2:].rename(columns=TITLES).round(3), hide_index=True
+        table[table.augmenter == name].iloc[:, 2:].rename(columns=HEADINGS).round(3),
+        hide_index=True,
     )
 
 
@@ -198,10 +208,9 @@ def _selectable_map(
     if rows and not dataset_behind(comparison.item, workspace):
         st.caption("The photos of this dataset are not available here.")
     elif rows:
-        sheet, pitch = np.asarray(load_stored(file)), THUMBNAIL_SIDE + GAP
-        corners = [pitch * np.array(divmod(row, SHEET_COLUMNS)) for row in rows]
+        sheet = np.asarray(load_stored(file))
         gallery(
-            [sheet[y : y + THUMBNAIL_SIDE, x : x + THUMBNAIL_SIDE] for y, x in corners],
+            [cell(sheet, THUMBNAIL_SIDE, *divmod(row, SHEET_COLUMNS)) for row in rows],
             [
                 f"{comparison.classes[projection.labels[row]]}, {projection.origins[row]}"
                 for row in rows
@@ -213,7 +222,13 @@ def _keep(comparison: Comparison, classifier: str, workspace: Workspace) -> None
     with st.container(horizontal=True):
         for name, make in DOWNLOADS.items():
             st.download_button(
-                name, partial(make, comparison), name, icon=":material/download:", on_click="ignore"
+                name,
+                partial(make, comparison),
+                download_name(
+                    f"{comparison.record.dataset} {Path(name).stem}", Path(name).suffix[1:]
+                ),
+                icon=":material/download:",
+                on_click="ignore",
             )
     if not dataset_behind(comparison.item, workspace):
         return

@@ -10,6 +10,7 @@ from lab.data.dataset import Dataset, dataset_behind, open_dataset
 from lab.items import RESULT_KINDS, Item, Kind
 from lab.sharing import Rights
 from lab.ui import address
+from lab.ui.layout import header, note
 from lab.ui.managing import show_missing, trash_button
 from lab.ui.session import friendly, go_first_to, text
 from lab.wording import counted
@@ -58,15 +59,19 @@ def _labels(items: Sequence[Item], workspace: Workspace) -> dict[str, str]:
 
 
 def _select(
-    kind: Kind, labels: dict[str, str], chosen: str, changed: Callable[[str], None]
+    kind: Kind,
+    labels: dict[str, str],
+    chosen: str,
+    changed: Callable[[str], None],
+    width: int = 220,
 ) -> None:
-    st.selectbox(
+    header("choices").selectbox(
         kind.title(),
         labels,
         None,
         format_func=labels.__getitem__,
         placeholder=f"Choose a {kind}",
-        width=360,
+        width=width,
         **address.tied(kind, chosen if chosen in labels else None, changed),
     )
 
@@ -76,9 +81,7 @@ def results_in(place: str, kind: Kind, workspace: Workspace) -> list[Item]:
     return [item for item in workspace.items(kind) if _place_of(item, datasets) == place]
 
 
-def dataset_bar(
-    workspace: Workspace, kind: Kind | None = None, beside: Callable[[Item], None] | None = None
-) -> Dataset | None:
+def dataset_bar(workspace: Workspace, kind: Kind | None = None) -> Dataset | None:
     """The one place to choose the dataset. A result of `kind` in the address brings its own.
 
     None while there is no dataset, the chosen one is gone or damaged, or results stand apart.
@@ -94,23 +97,19 @@ def dataset_bar(
     _remembered()["dataset"] = wanted = item.id if item else wanted
     address.put(dataset=wanted or None)
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        if labels:
-            _select("dataset", labels, wanted, _switch_dataset)
-        if item and beside:
-            beside(item)
+    if labels:
+        _select("dataset", labels, wanted, _switch_dataset)
+    with header("notes"):
         trash_button(workspace)
-    with (
-        st.container(),
-        friendly(),
-    ):  # One slot whatever it holds, so that the rest keeps its place.
+    # One slot whatever it holds, so that the rest keeps its place.
+    with st.container(), friendly():
         if item:
             dataset = open_dataset(item.id, workspace)
             if dataset.record.simulated:
-                st.caption("These photos are simulated, not real.")
+                note("These photos are **simulated**, not real.")
             return dataset
         if wanted == APART:
-            st.caption("These came from another lab, or their dataset is deleted or not published.")
+            note("These came from another lab, or their dataset is deleted or not published.")
         elif wanted and not (kind and address.get(kind)):  # Else the result says what is missing.
             show_missing("dataset", wanted, workspace)
     return None
@@ -128,10 +127,17 @@ def stop_without_datasets(workspace: Workspace) -> None:
         go_first_to("data", "There is no dataset yet. Import your photos first.")
 
 
-def pick_result(kind: Kind, workspace: Workspace, if_none: str) -> Item | None:
-    """Among the results of the current dataset. Call it in a horizontal container."""
+def pick_result(
+    kind: Kind, workspace: Workspace, if_none: str, title: Callable[[Item], str] | None = None
+) -> Item | None:
+    """Among the results of the current dataset.
+
+    `title` says what to call each, if not by its name.
+    """
     place = address.get("dataset") or ""
     labels = _labels(items := results_in(place, kind, workspace), workspace)
+    if title:
+        labels = {item.id: title(item) for item in items}
     earlier = _remembered().get((kind, place))
     wanted = address.get(kind) or (earlier if earlier in labels else next(iter(labels), ""))
     item = workspace.get(kind, wanted)
@@ -139,7 +145,13 @@ def pick_result(kind: Kind, workspace: Workspace, if_none: str) -> Item | None:
         _remembered()[kind, place] = wanted = item.id
     address.put(**{kind: wanted or None})
     if items:
-        _select(kind, labels, wanted, lambda chosen: address.put(**{kind: chosen}))
+        _select(
+            kind,
+            labels,
+            wanted,
+            lambda chosen: address.put(**{kind: chosen}),
+            340 if title else 220,
+        )
     if wanted and not item:
         show_missing(kind, wanted, workspace)
     elif not item:

@@ -11,7 +11,7 @@ from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.jobs import weights_notice
 from lab.ui.session import friendly, next_step, text
-from lab.ui.widgets import data_url, picture
+from lab.ui.widgets import data_url, download_name, picture
 from lab.workflows.grafting import Controls, HandGrafter, full_size_files, hand_grafter, preview
 from lab.workspace import Workspace
 
@@ -65,7 +65,7 @@ def _placing(grafter: HandGrafter, label: int, seed: int, workspace: Workspace) 
                 host, label, seed, Controls(centre if address.get("x") else None, **values)
             )
         image, mask = preview(graft)
-        with view:
+        with view, st.container(key="samples"):
             data = {"image": data_url(image), "aspect": image.width / image.height}
             pointer = st.components.v2.component("pointer", html=HTML, js=JS)
             place = list(map(float, graft.pose.centre))
@@ -116,6 +116,6 @@ def _buttons(graft: Graft, dataset: Dataset, seed: int) -> None:
         st.download_button(
             "Save photo and mask",
             lambda: full_size_files(graft),
-            f"{dataset.name}-graft.zip",
+            download_name(f"{dataset.name} graft", "zip"),
             on_click="ignore",
         )

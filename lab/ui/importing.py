@@ -239,7 +239,9 @@ def import_form(workspace: Workspace) -> None:
 
 
 def add_form(dataset: Dataset, workspace: Workspace) -> None:
-    workspace.writable("dataset", dataset.id)
+    if not workspace.owns(dataset.item):
+        st.info("This dataset is read-only. Use Import photos, above, to make one of your own.")
+        return
     key = f"add-{dataset.id}"
     show_jobs(workspace, dataset.item, "add_photos", dataset.revision)
     if any(change.action == "add" for change in dataset.record.history[-1:]):

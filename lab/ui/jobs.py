@@ -15,7 +15,9 @@ from lab.jobs.queue import Job, jobs_of, submit
 from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.current import open_item
+from lab.ui.layout import close_form
 from lab.ui.session import action, friendly, public, text
+from lab.ui.widgets import download_name
 from lab.workspace import Workspace
 
 BADGES = {
@@ -43,6 +45,7 @@ def start_job(
     with friendly():
         job = submit(workspace, title, workflow, arguments, uploads, item.id if item else "")
         _awaited().add(job.folder)
+        close_form()
         st.rerun()
 
 
@@ -126,7 +129,7 @@ def _ended(jobs: list[Job], revision: str, workspace: Workspace) -> None:
             st.download_button(
                 "Download",
                 partial(_download, job),
-                f"{job.record.workflow}.zip",
+                download_name(job.record.title, "zip"),
                 key=f"get-{job.folder.name}",
                 type="primary",
             )

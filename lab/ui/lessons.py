@@ -10,6 +10,7 @@ from lab.data.dataset import Dataset
 from lab.data.montage import montage
 from lab.data.photos import pixels_of, square
 from lab.finishing.copying import COPY_FROM
+from lab.generators import GENERATORS
 from lab.sharing import Rights
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
@@ -124,7 +125,7 @@ def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
     runs = [
         run
         for run in fitting_runs(dataset, workspace)
-        if run.record.settings.model in ("vae", "cvae", "dccvae")
+        if GENERATORS[run.record.settings.model].is_vae
     ]
     if runs:
         picture(

@@ -6,6 +6,7 @@ import lab
 from lab.items import Item, Kind, looks_like_id
 from lab.sharing import Rights
 from lab.trash import KEPT_DAYS
+from lab.ui.layout import header
 from lab.ui.session import action, friendly, text
 from lab.wording import counted
 from lab.workflows.deleting import dependants
@@ -17,15 +18,18 @@ def manage(item: Item, workspace: Workspace) -> None:
         return
     if Rights(workspace).is_owner:
         publish = not item.is_published
-        st.button(
+        header("actions").button(
             "Publish to visitors" if publish else "Hide from visitors",
             f"publish-{item.id}-{publish}",
+            type="tertiary",
             help="Visitors can read it, and change nothing." if publish else None,
             on_click=action(
                 lab.publish, item.kind, item.id, published=publish, workspace=workspace
             ),
         )
-    if st.button("Delete", f"delete-{item.id}", icon=":material/delete:"):
+    if header("actions").button(
+        "Delete", f"delete-{item.id}", type="tertiary", icon=":material/delete:"
+    ):
         st.dialog(f"Delete this {item.kind}?")(_confirm_deletion)(item, workspace)
 
 
@@ -66,7 +70,9 @@ def show_missing(kind: Kind, wanted: str, workspace: Workspace) -> None:
 def trash_button(workspace: Workspace) -> None:
     if not (contents := workspace.trash.contents()):
         return
-    with st.popover(f"Trash ({len(contents)})", icon=":material/restore_from_trash:"):
+    with st.popover(
+        f"Trash ({len(contents)})", icon=":material/restore_from_trash:", type="tertiary"
+    ):
         for deleted in contents:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(text(deleted), width="stretch")

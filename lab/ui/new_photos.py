@@ -23,7 +23,7 @@ from lab.ui import address
 from lab.ui.jobs import show_jobs, start_job
 from lab.ui.session import text
 from lab.ui.uploads import Source, choose_source, reset_source
-from lab.ui.widgets import gallery, picture, view_of
+from lab.ui.widgets import download_name, gallery, picture, view_of
 from lab.workflows.calls import Batch, KeptCall, batch_folders, forget_batch
 from lab.workflows.demo import simulate_photos
 from lab.workflows.predict import FINDING_COLUMNS
@@ -51,12 +51,12 @@ def new_photos(saved: SavedClassifier, dataset: Dataset | None, workspace: Works
     with st.expander("Classify photos", not folders, icon=":material/upload:"):
         _form(saved, workspace)
     show_jobs(workspace, saved.item, "keep_calls")
-    if not (batch := _chosen({folder.name: _batch(folder) for folder in folders})):
-        return
-    if batch.record.revision != saved.revision:
-        st.warning("These calls were made before the classifier's latest change.")
     left, right = st.columns(2, gap="medium")
     with left:
+        if not (batch := _chosen({folder.name: _batch(folder) for folder in folders})):
+            return
+        if batch.record.revision != saved.revision:
+            st.warning("These calls were made before the classifier's latest change.")
         number = _table(batch)
     with right:
         call = batch.record.calls[number]
@@ -163,14 +163,14 @@ def _table(batch: Batch) -> int:
         st.download_button(
             "Download the calls",
             lambda: csv_bytes(rows, record.columns),
-            "predictions.csv",
+            download_name(f"{record.title} predictions", "csv"),
             on_click="ignore",
         )
         if found:
             st.download_button(
                 "Download the findings",
                 lambda: csv_bytes(found, FINDING_COLUMNS),
-                "findings.csv",
+                download_name(f"{record.title} findings", "csv"),
                 on_click="ignore",
             )
     return next(iter(event["selection"]["rows"]), 0)

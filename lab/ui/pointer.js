@@ -14,5 +14,5 @@ export default function ({ data, parentElement, setTriggerValue }) {
     event.preventDefault();
     setTriggerValue("place", data.place.map((share, axis) => share + STEP * NUDGES[event.key][axis]));
   };
-  image.style.width = `min(100%, ${data.aspect * 52}vh)`;
+  image.style.width = `min(100%, ${data.aspect * 58}vh)`;
 }

@@ -38,7 +38,7 @@ def _training_counts(dataset: Dataset) -> pd.Series:
 def _targets(dataset: Dataset) -> Targets:
     counts = _training_counts(dataset)
     ways = ["As the largest class", "A fixed count", "Class by class"]
-    way = st.segmented_control("Photos a class", ways, default=ways[0], required=True)
+    way = st.segmented_control("Photos in each class", ways, default=ways[0], required=True)
     if way == "Class by class":
         table = pd.DataFrame({"Now": counts, "Target": counts.max()}).rename_axis("Class")
         column = st.column_config.NumberColumn(

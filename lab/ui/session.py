@@ -13,10 +13,13 @@ import streamlit as st
 from lab.errors import EXPECTED, WeightsMissingError, explain
 from lab.sharing import Quota, Rights, is_owner_secret, visitor_workspace
 from lab.ui import address
+from lab.ui.layout import draw_header, header, note
 from lab.ui.server import VISITOR_COOKIE, owner_cookie
 from lab.workspace import DEFAULT, Workspace
 
-PAGE_HTML = Path(__file__).with_name("page.html").read_text()
+PAGE_HTML, PAGE_CSS = (
+    Path(__file__).with_name(f"page.{kind}").read_text() for kind in ("html", "css")
+)
 
 
 def text(value: object) -> str:
@@ -57,20 +60,20 @@ def current_workspace() -> Workspace:
 
 def start_page(title: str, purpose: str) -> Workspace:
     st.set_page_config(f"{title} · Defect Lab", layout="wide")
-    st.html(PAGE_HTML, unsafe_allow_javascript=True)
+    st.html(f"<style>{PAGE_CSS}</style>{PAGE_HTML}", unsafe_allow_javascript=True)
     workspace = current_workspace()
     address.arrive(title)
-    st.title(title, anchor=False)
-    st.markdown(purpose)
+    draw_header(title)
     if not Rights(workspace).is_owner:
-        st.caption(
+        note(
             ":material/person: You are a **visitor**. "
             "What you add is private, and is deleted after "
             f"{Quota.configured().hours:g} hours away. "
             "If this is your lab, open the link in its terminal."
         )
         if os.environ.get("DEFECT_LAB_OWNERS") and not st.user.get("is_logged_in"):
-            st.button("Sign in as the owner", on_click=st.login)
+            header("notes").button("Sign in as the owner", on_click=st.login)
+    note(purpose)
     return workspace
 
 
@@ -97,16 +100,31 @@ def friendly() -> Iterator[None]:
         st.error(public(explain(error)))
 
 
-def action(function: Callable[..., Any], *args: Any, **options: Any) -> Callable[[], None]:
-    """A widget's callback, with the arguments that it had when the widget was drawn."""
+def action(
+    function: Callable[..., Any], *args: Any, control: str = "", **options: Any
+) -> Callable[[], None]:
+    """A widget's callback, with the arguments that it had when the widget was drawn.
+
+    With a `control`, an error waits for `show_error`. Without, it is a toast, since a stale click
+    can fail on a widget that is no longer there.
+    """
 
     def run() -> None:
         try:
             function(*args, **options)
         except EXPECTED as error:
-            st.toast(public(explain(error)), icon=":material/error:", duration="long")
+            if control:
+                st.session_state["_error"] = control, explain(error)
+            else:
+                st.toast(public(explain(error)), icon=":material/error:", duration="long")
 
     return run
+
+
+def show_error(control: str) -> None:
+    """Beside the control whose `action` has just failed."""
+    if st.session_state.get("_error", [None])[0] == control:
+        st.error(public(st.session_state.pop("_error")[1]))
 
 
 def go_first_to(page: str, reason: str) -> NoReturn:

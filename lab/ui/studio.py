@@ -22,14 +22,15 @@ from lab.sharing import Rights
 from lab.ui import address
 from lab.ui.current import open_item
 from lab.ui.jobs import show_jobs, start_job, weights_notice
-from lab.ui.session import friendly, text
-from lab.ui.uploads import reset_source, source_round, staged_file, upload_limit
-from lab.ui.widgets import gallery, picture
+from lab.ui.layout import header
+from lab.ui.session import friendly, next_step, text
+from lab.ui.uploads import reset_source, source_round, staged_file
+from lab.ui.widgets import download_name, gallery, picture
 from lab.wording import counted
 from lab.workflows.quality import Quality
 from lab.workflows.run_photos import dataset_of
 from lab.workflows.sample import MAX_SIZE, tagged_png
-from lab.workflows.share_run import check_shareable, run_file
+from lab.workflows.share_run import run_file
 from lab.workflows.studio import THUMBNAIL, Easel, Slider, Studio, as_gif
 from lab.workspace import Workspace
 
@@ -39,13 +40,14 @@ MAX_SEED = 999_999
 
 
 def class_and_seed(classes: Sequence[str]) -> tuple[int, int]:
-    label, seed = _class(classes, "Class", "class", 0), _seed("Seed", "seed", 0)
-    st.button(
-        "Shuffle",
-        "shuffle",
-        icon=":material/casino:",
-        on_click=lambda: address.put(seed=secrets.randbelow(MAX_SEED)),
-    )
+    with header("choices"):
+        label, seed = _class(classes, "Class", "class", 0), _seed("Seed", "seed", 0)
+        st.button(
+            "Shuffle",
+            "shuffle",
+            icon=":material/casino:",
+            on_click=lambda: address.put(seed=secrets.randbelow(MAX_SEED)),
+        )
     return label, seed
 
 
@@ -59,6 +61,10 @@ def _class(classes: Sequence[str], title: str, name: str, default: int) -> int:
 def _seed(title: str, name: str, default: int) -> int:
     address.put(**{name: (seed := address.number(name, 0, MAX_SEED, default))})
     return st.number_input(title, 0, MAX_SEED, width=150, **address.tied(name, seed))
+
+
+def _file_name(studio: Studio, label: int, seed: int, suffix: str) -> str:
+    return download_name(f"{studio.run.name} {studio.run.record.classes[label]} {seed}", suffix)
 
 
 def _reset() -> None:
@@ -79,7 +85,7 @@ def steering(studio: Studio, label: int, seed: int) -> None:
     """A fragment: moving a slider reruns only this."""
     with friendly():
         easel = studio.easel(label, seed)
-        view, controls = st.columns(2, gap="large")
+        view, controls = st.columns([2, 3], gap="large")
         with controls:
             sliders = list(map(_slider, SLIDER_KEYS, easel.sliders))
             variety = st.slider(
@@ -94,21 +100,22 @@ def steering(studio: Studio, label: int, seed: int) -> None:
         with view:
             with st.container(key="samples"):
                 picture(image)
-            _sources(easel, guide, studio.specimens(label))
+            if easel.flaw:
+                st.warning(f"This sample is flawed: {easel.flaw}.")
+            with st.container(key="sources"):
+                _sources(easel, guide, studio.specimens(label))
         with controls, st.container(horizontal=True):
             st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
             made = Sample(image, easel.flaw, easel.collage)
             st.download_button(
                 "Save this picture",
                 lambda: tagged_png(made, studio.run, label, seed, len(image)),
-                "sample.png",
+                _file_name(studio, label, seed, "png"),
                 on_click="ignore",
             )
 
 
 def _sources(easel: Easel, guide: np.ndarray, specimens: int) -> None:
-    if easel.flaw:
-        st.warning(f"This sample is flawed: {easel.flaw}.")
     if not easel.parents:
         st.caption("A raw sample. Finishing needs the training photos, which are not here.")
         return
@@ -150,8 +157,15 @@ def morphing(studio: Studio, label: int, seed: int) -> None:
     picture(strip)
     st.image(gif, width=256)
     with st.container(horizontal=True):
-        st.download_button("Save the strip", encode(strip), "morph.png", on_click="ignore")
-        st.download_button("Save the GIF", gif, "morph.gif", on_click="ignore")
+        st.download_button(
+            "Save the strip",
+            encode(strip),
+            _file_name(studio, label, seed, "morph.png"),
+            on_click="ignore",
+        )
+        st.download_button(
+            "Save the GIF", gif, _file_name(studio, label, seed, "morph.gif"), on_click="ignore"
+        )
 
 
 def photo_variations(studio: Studio, label: int, seed: int) -> None:
@@ -162,7 +176,7 @@ def photo_variations(studio: Studio, label: int, seed: int) -> None:
         )
         return
     photo = st.file_uploader(
-        "A photo of the class chosen above", max_upload_size=upload_limit(studio.workspace)
+        "A photo of the class chosen above", max_upload_size=Rights(studio.workspace).upload_mb
     )
     strength = st.slider("How far from it", 0.0, 1.0, 0.35, width=420)
     if photo:
@@ -171,11 +185,14 @@ def photo_variations(studio: Studio, label: int, seed: int) -> None:
 
 
 def surface_swaps(studio: Studio, label: int, seed: int) -> None:
+    if not studio.model.style_size:
+        st.info("This model does not keep defect and surface apart. A `fast` run does.")
+        return
     st.markdown(
         "Along a **row** the defect stays and the surface changes. "
         "Down a **column** it is the reverse."
     )
-    picture(montage(list(studio.swapped(label, seed))), width=640)
+    picture(montage(list(studio.swapped(label, seed))), width=440)
 
 
 def quality(run: Run, workspace: Workspace) -> None:
@@ -191,6 +208,11 @@ def quality(run: Run, workspace: Workspace) -> None:
             "specimens do; new photos give about 0.05. **Near-copies** match one closely, and "
             "`sample` keeps them only to reach its count."
         )
+    elif not dataset_of(run, workspace):
+        st.info("Quality is measured against held-out photos, and this run's are not here.")
+        next_step("train", "Train a run on your own photos")
+    elif not workspace.owns(run.item):
+        st.info("Its owner has not measured this run. You can measure one that you train.")
     can_measure = (
         workspace.owns(run.item)
         and dataset_of(run, workspace)
@@ -206,7 +228,7 @@ def quality(run: Run, workspace: Workspace) -> None:
 def downloads(run: Run, seed: int, workspace: Workspace) -> None:
     show_jobs(workspace, run.item, "sample", run.revision)
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        count = st.number_input("Images a class", 1, 100_000, 100, width=160)
+        count = st.number_input("Images for each class", 1, 100_000, 100, width=160)
         classes = st.multiselect("Classes", run.record.classes, placeholder="All", width=300)
         size = st.number_input(
             "Pixels a side", 16, MAX_SIZE, run.record.settings.size, 64, width=160
@@ -236,7 +258,11 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
             out=OUTPUT,
         )
     st.subheader("Share the model", anchor=False)
-    check_shareable(run)
+    if GENERATORS[run.record.settings.model].holds_photo_codes:
+        st.info(
+            "This model could give its training photos back, so it is not shared. `fast` can be."
+        )
+        return
     show_jobs(workspace, run.item, "export_decoder", run.revision)
     with st.container(horizontal=True):
         st.download_button(

@@ -2,48 +2,51 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 
 from lab.charts.curves import curves
 from lab.data.dataset import Dataset
-from lab.data.montage import montage
+from lab.data.montage import cell, montage
+from lab.data.originals import load_stored
+from lab.data.photos import square
 from lab.device import available_devices, unused_gpu_note
 from lab.generators import GENERATORS
+from lab.generators.base import Generator
 from lab.generators.runs import Run, open_run
-from lab.generators.training import GRID_CLASSES, GRID_COLUMNS
+from lab.generators.settings import LOSS_SYMBOLS, GeneratorSettings
+from lab.generators.training import GRID_CLASSES
 from lab.sharing import Rights
+from lab.training.budget import Budget
 from lab.ui import address
 from lab.ui.current import results_in
 from lab.ui.jobs import start_job, weights_notice
+from lab.ui.layout import header
 from lab.ui.session import friendly, text
 from lab.ui.widgets import budget_choice, chart, picture
+from lab.wording import counted
 from lab.workflows.run_photos import dataset_of
 from lab.workspace import Workspace
 
-LOSS_WEIGHTS = {
-    "reconstruction_weight": ("β", 1.0),
-    "adversarial_weight": ("ψ", 1.0),
-    "penalty_weight": ("γ", 10.0),
-    "class_weight": ("λ", 1.0),
-}
+GENERATED_SHOWN = 2  # of each class, beside one real photo
 
 
 def training_form(dataset: Dataset, workspace: Workspace) -> None:
-    models = sorted(GENERATORS.names(), key=lambda name: name != "fast")
+    models = sorted(GENERATORS.names(), key=lambda name: name != GeneratorSettings().model)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         model = st.selectbox("Model", models, width=220)
         size = st.selectbox("Size in pixels", [32, 64, 96, 128, 192, 256], 3, width=140)
         device = st.selectbox("Device", available_devices(), width=120)
-        name = st.text_input(
-            "Name", workspace.unused_name("run", f"{dataset.name}-{model}"), width=280
-        ).strip()
+        suggested = workspace.unused_name("run", f"{dataset.name}-{model}")
+        typed = st.text_input("Name", key="run-name", placeholder=suggested, width=280)
+        name, options = typed.strip() or suggested, budget_choice(5.0, 2000, "train")
     st.caption(GENERATORS[model].summary)
     if Rights(workspace).is_owner and (note := unused_gpu_note()):
         st.info(note)
-    options = budget_choice(5.0, 2000, "train") | _advanced(model, workspace)
-    if model == "fast":
-        weights_notice(workspace, "Training `fast`")
+    options |= _advanced(GENERATORS[model], workspace)
+    if GENERATORS[model].needs_weights:
+        weights_notice(workspace, f"Training `{model}`")
     if st.button(
         "Start training", f"train-{dataset.id}", type="primary", icon=":material/play_arrow:"
     ):
@@ -63,7 +66,7 @@ def training_form(dataset: Dataset, workspace: Workspace) -> None:
         )
 
 
-def _advanced(model: str, workspace: Workspace) -> dict[str, Any]:
+def _advanced(model: type[Generator], workspace: Workspace) -> dict[str, Any]:
     with st.expander("Advanced"), st.container(horizontal=True, vertical_alignment="bottom"):
         options: dict[str, Any] = {"seed": st.number_input("Seed", 0, 2**31 - 1, width=140)}
         if Rights(workspace).is_owner:  # Large networks would take the host's memory.
@@ -73,25 +76,25 @@ def _advanced(model: str, workspace: Workspace) -> dict[str, Any]:
             options["batch_size"] = st.number_input(
                 "Batch", 2, 1024, None, placeholder="Preset", width=140
             )
-            if model != "fast" and st.toggle("The paper's exact sizes", help="Meant for a GPU."):
+            if model.has_paper_preset and st.toggle(
+                "The paper's exact sizes", help="Meant for a GPU."
+            ):
                 options["preset"] = "paper"
-        if "acwgan" in model or model == "dccvae":
-            for key, (symbol, default) in LOSS_WEIGHTS.items():
-                options[key] = st.number_input(
-                    f"{symbol}: {key.replace('_', ' ')}", 0.0, value=default, width=190
-                )
+        for key in model.loss_weights:
+            title, default = (
+                f"{LOSS_SYMBOLS[key]}: {key.replace('_', ' ')}",
+                getattr(GeneratorSettings(), key),
+            )
+            options[key] = st.number_input(title, 0.0, value=default, width=190)
         options["mirror"] = st.toggle("Learn from mirror images", True)
     return options
 
 
 @st.cache_data(max_entries=16, show_spinner=False)
-def _real_grid(_dataset: Dataset, identity: str, classes: tuple[str, ...], size: int) -> Any:
-    photos = _dataset.sample(GRID_COLUMNS)
-    rows: list[Any] = [
-        photos.of_class(photos.classes.index(name)).pixels(size) if name in photos.classes else []
-        for name in classes
-    ]
-    return montage(rows, GRID_COLUMNS) if any(map(len, rows)) else None
+def _real_photos(_dataset: Dataset, identity: str, size: int) -> dict[str, np.ndarray]:
+    """One of each class."""
+    photos = _dataset.sample(1)
+    return {photos.classes[p.label]: square(p.load(), size) for p in photos.photos}
 
 
 def wait_for_new_run(starting: list[str], workspace: Workspace) -> None:
@@ -119,55 +122,55 @@ def _run_view(name: str, workspace: Workspace) -> None:
     with friendly():
         run = open_run(name, workspace)
         if not (history := run.history()):
-            st.caption("No training steps are recorded here yet.")
-            return
-        now, running = history[-1], run.status == "running"
-        speed = pd.DataFrame(history[-10:]).speed.median()
-        left = now["seconds"] * (1 - now["spent"]) / max(now["spent"], 1e-6)
-        with st.container(horizontal=True):
-            st.metric("Status", run.status.title())
-            st.metric("Step", f"{now['step']:,}")
-            st.metric("Images a second", f"{speed:,.0f}")
-            st.metric(
-                "Time left" if running else "Time spent",
-                "{:.0f}:{:02.0f}".format(*divmod(round(left if running else now["seconds"]), 60)),
+            st.info(
+                "Its first samples will show here in a moment."
+                if run.seen
+                else "This run came without its training history. Generate can still sample it."
             )
-        fake, real, losses = st.columns([2, 2, 3])
-        classes, dataset = run.record.classes[:GRID_CLASSES], dataset_of(run, workspace)
-        if grids := run.grids():
-            fake.caption("Generated, from the same seeds each time")
-            fake.image(grids[-1].read_bytes(), width="stretch")
-        with real:
-            if (
-                dataset
-                and (
-                    grid := _real_grid(
-                        dataset,
-                        f"{dataset.id}{dataset.revision}",
-                        classes,
-                        run.record.settings.size,
-                    )
-                )
-                is not None
-            ):
-                st.caption(
-                    "Simulated training photos"
-                    if dataset.record.simulated
-                    else "Real training photos"
-                )
-                picture(grid)
-        with losses:
-            chart(curves({"": history}), "losses")
-            st.caption(text(f"Rows, from the top: {', '.join(classes)}."))
+            return
+        _progress(run, history)
+        _samples(run, dataset_of(run, workspace))
+        chart(curves({"": history}, columns=4), "losses")
+
+
+def _progress(run: Run, history: list[dict[str, float]]) -> None:
+    now, is_running = history[-1], run.status == "running"
+    speed = pd.DataFrame(history[-10:]).speed.median()
+    left = now["seconds"] * (1 - now["spent"]) / max(now["spent"], 1e-6)
+    minutes, seconds = divmod(round(left if is_running else now["seconds"]), 60)
+    with st.container(horizontal=True, gap="large"):
+        st.metric("Status", run.status.title(), width="content")
+        st.metric("Step", f"{now['step']:,}", width="content")
+        st.metric("Images a second", f"{speed:,.0f}", width="content")
+        st.metric(
+            "Time left" if is_running else "Time spent", f"{minutes}:{seconds:02}", width="content"
+        )
+
+
+def _samples(run: Run, dataset: Dataset | None) -> None:
+    """A card for each class, cut from the latest grid. The seeds stay, so the pictures evolve."""
+    if not (grids := run.grids()):
+        return
+    grid, size = np.asarray(load_stored(grids[-1])), run.record.settings.size
+    real = _real_photos(dataset, f"{dataset.id}{dataset.revision}", size) if dataset else {}
+    kind = "Simulated photo" if run.record.simulated else "Real photo"
+    with st.grid(min_column_width=340):
+        for row, name in enumerate(run.record.classes[:GRID_CLASSES]):
+            with st.container(gap=None):
+                with st.container(horizontal=True, horizontal_alignment="distribute"):
+                    st.markdown(f"**{text(name)}**, generated", width="content")
+                    st.markdown(kind if name in real else "", width="content")
+                cells = [cell(grid, size, row, column) for column in range(GENERATED_SHOWN + 1)]
+                picture(montage([[*cells[:-1], real.get(name, cells[-1])]]))
 
 
 def resume_form(run: Run, dataset: Dataset, workspace: Workspace) -> None:
     budget = run.record.budget
-    with st.popover(
+    with header("actions").popover(
         "Train for longer" if run.record.finished else "Resume", icon=":material/resume:"
     ):
         st.caption("The total, counting what is already spent.")
-        more = 1 + run.record.finished
+        more = 2 if run.record.finished else 1
         if budget.steps:
             total: dict[str, Any] = {
                 "steps": st.number_input("Steps", 1, value=more * budget.steps, step=100)
@@ -178,7 +181,10 @@ def resume_form(run: Run, dataset: Dataset, workspace: Workspace) -> None:
                     "Minutes", 0.1, value=max(0.1, more * (budget.minutes or 0)), step=1.0
                 )
             }
-        if st.button("Go on", f"resume-{run.item.id}", type="primary"):
+        if Budget(**total).spent(run.record.steps, run.record.seconds) >= 1:
+            had = f"{counted(run.record.steps, 'step')} in {run.record.seconds / 60:.1f} minutes"
+            st.warning(f"It has had {had} already. Choose a larger total.")
+        elif st.button("Go on", f"resume-{run.item.id}", type="primary"):
             start_job(
                 workspace,
                 run.item,

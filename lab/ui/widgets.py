@@ -16,6 +16,7 @@ from lab.data.variation_settings import Geometric
 from lab.errors import LabError
 from lab.ui import address
 from lab.ui.session import friendly, public, text
+from lab.workspace import folder_names
 
 THUMBNAIL = 128
 
@@ -40,16 +41,27 @@ def view_of(stored: Stored) -> Image.Image:
         return Image.new("RGB", (THUMBNAIL, THUMBNAIL), "grey")
 
 
-def gallery(images: Sequence[Any], captions: Sequence[str] | None = None) -> None:
+def gallery(
+    images: Sequence[Any], captions: Sequence[str] | None = None, width: int = THUMBNAIL
+) -> None:
     with st.container(horizontal=True, gap="xsmall"):
         for image, caption in zip_longest(images, captions or ()):
             small = shrink(image, 4 * THUMBNAIL**2) if isinstance(image, Image.Image) else image
-            picture(small, caption, THUMBNAIL)
+            picture(small, caption, width)
+
+
+def download_name(title: str, suffix: str) -> str:
+    return f"{folder_names(['-'.join(title.split())])[0]}.{suffix}"
 
 
 def page_of(count: int, size: int, key: str) -> slice:
-    pages = -(-count // size)
-    page = st.pagination(pages, key=f"{key}-{pages}") if pages > 1 else 1
+    """The page stays when an edit shortens the list, if it still exists."""
+    pages, kept = max(1, -(-count // size)), st.session_state.setdefault("_pages", {})
+    key = f"{key}-{address.get('dataset')}"
+    page = min(kept.get(key, 1), pages)
+    if pages > 1:
+        page = st.pagination(pages, default=page, key=f"{key}-{pages}")
+    kept[key] = page
     return slice((page - 1) * size, page * size)
 
 

@@ -21,7 +21,7 @@ from lab.evaluation.comparison import Comparison
 from lab.evaluation.readiness import untrained_note
 from lab.evaluation.schema import CompareSettings
 from lab.generators.runs import Run, open_run
-from lab.generators.settings import GeneratorSettings
+from lab.generators.settings import LOSS_SYMBOLS, GeneratorSettings
 from lab.outputs import prepare_report_folder
 from lab.spreadsheet import table_bytes
 from lab.storage import fingerprint, write_bytes
@@ -42,12 +42,6 @@ from lab.workspace import DEFAULT, Workspace
 SIZE = 64
 PROPOSED = "dccvae-acwgan-gp"
 BASELINE_MODELS = ("vae", "cae", "cvae", "gan", "ocgan", "acgan")
-LOSS_WEIGHTS = {
-    "β": "reconstruction_weight",
-    "ψ": "adversarial_weight",
-    "γ": "penalty_weight",
-    "λ": "class_weight",
-}
 SCORES = [
     "augmenter",
     "classifier",
@@ -171,7 +165,7 @@ def _encoder_labels(setup: Setup) -> Outcome:
 
 def _loss_weights(setup: Setup) -> Outcome:
     rows, default = [], validation_kid(setup.run(PROPOSED), setup.workspace)
-    for symbol, name in LOSS_WEIGHTS.items():
+    for name, symbol in LOSS_SYMBOLS.items():
         for factor in (0.1, 1, 10):
             value = factor * getattr(GeneratorSettings(), name)
             distance = (
@@ -247,7 +241,7 @@ EXPERIMENTS = {
     "loss-weights": Experiment(
         "Coating paper: sample quality with each loss weight at 0.1 and 10 times its default.",
         _loss_weights,
-        variants=(PROPOSED,) * (1 + 2 * len(LOSS_WEIGHTS)),
+        variants=(PROPOSED,) * (1 + 2 * len(LOSS_SYMBOLS)),
     ),
     "classifiers": Experiment(
         "Coating paper: radar plots of eight classifiers, without and with generated photos.",

@@ -1,6 +1,7 @@
 """ACWGAN-GP, phase two of the coating paper: a Wasserstein GAN with a class head."""
 
 import copy
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -21,6 +22,11 @@ class Wasserstein(PaperFamily):
     """Trains `generator`; `decoder`, which draws the samples, follows it."""
 
     residual = True
+    loss_weights: ClassVar[tuple[str, ...]] = (
+        "adversarial_weight",
+        "penalty_weight",
+        "class_weight",
+    )
     steps_to_learn, step_seconds = 3000, 0.045
     decoder: Decoder
 

@@ -19,7 +19,8 @@ CODES_A_CLASS = 256
 
 
 class Autoencoder(PaperFamily):
-    has_encoder = True
+    has_encoder = is_vae = True
+    loss_weights: ClassVar[tuple[str, ...]] = ("reconstruction_weight",)
     variational: ClassVar[bool] = True
     kl_weight: ClassVar[float] = 1.0  # in the default preset
     labelled_encoder: ClassVar[bool] = False

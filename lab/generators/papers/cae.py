@@ -9,7 +9,7 @@ from lab.generators.papers.autoencoder import CodeKeepingAutoencoder
 
 class Cae(CodeKeepingAutoencoder, name="cae"):
     summary = "Baseline: an autoencoder that blends two photos' codes."
-    variational = False
+    variational = is_vae = False
 
     def draw(self, labels: Tensor, random: Random = None) -> Tensor:
         first, second = (self.pick(labels, random)[0] for _ in range(2))

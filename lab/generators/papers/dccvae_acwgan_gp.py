@@ -11,6 +11,8 @@ VAE_SHARE = 0.15  # of the budget
 
 class DccvaeAcwganGp(Dccvae, Wasserstein, name="dccvae-acwgan-gp"):
     summary = "The coating paper's model, layer for layer. Slow to sharpen on a CPU."
+    is_vae = False
+    loss_weights = (*Dccvae.loss_weights, *Wasserstein.loss_weights)
 
     def add_training_parts(self, engine: Engine, data: DeviceData) -> None:
         super().add_training_parts(engine, data)

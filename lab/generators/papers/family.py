@@ -21,6 +21,7 @@ RATE_DECAY = 4e-8  # a step
 class PaperFamily(Generator):
     residual: ClassVar[bool] = False  # whether its stages end in attention residual blocks
     code_size = CODE_SIZE
+    has_paper_preset = True
 
     @property
     def as_printed(self) -> bool:
