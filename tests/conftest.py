@@ -3,6 +3,7 @@ import shutil
 
 import psutil
 import pytest
+from filelock import FileLock
 from helpers import write_photos
 from hypothesis import settings
 
@@ -23,19 +24,38 @@ def workspace(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def source(tmp_path_factory):
-    return write_photos(
-        tmp_path_factory.mktemp("source"), {"Orange skin": 30, "Cracking": 14, "Pinholing": 7}
-    )
+def once(tmp_path_factory, worker_id):
+    """A folder that `fill` fills in whichever worker asks first."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def folder(name, fill):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(shared / name, ignore_errors=True)
+                fill(shared / name)
+                (shared / f"{name}.done").touch()
+        return shared / name
+
+    return folder
 
 
 @pytest.fixture(scope="session")
-def stocked(tmp_path_factory, source):
+def source(once):
+    counts = {"Orange skin": 30, "Cracking": 14, "Pinholing": 7}
+    return once("source", lambda folder: write_photos(folder, counts))
+
+
+@pytest.fixture(scope="session")
+def stocked(once, source):
     """A workspace with the dataset `paint` and the barely trained `fast` run `quick`."""
-    workspace = lab.Workspace(root=tmp_path_factory.mktemp("stocked"))
-    lab.import_dataset(source, "paint", workspace=workspace)
-    lab.train("paint", "quick", size=32, steps=12, width=8, workspace=workspace)
-    return workspace.home
+
+    def fill(home):
+        workspace = lab.Workspace(root=home)
+        lab.import_dataset(source, "paint", workspace=workspace)
+        lab.train("paint", "quick", size=32, steps=12, width=8, workspace=workspace)
+
+    return once("stocked", fill)
 
 
 @pytest.fixture
@@ -47,12 +67,11 @@ def paint(stocked, workspace):
 
 
 @pytest.fixture(scope="session")
-def fitted(tmp_path_factory, stocked):
-    workspace = lab.Workspace(
-        root=shutil.copytree(stocked, tmp_path_factory.mktemp("fitted") / "home")
-    )
-    lab.fit("paint", "sorter", workspace=workspace)
-    return workspace.home
+def fitted(once, stocked):
+    def fill(home):
+        lab.fit("paint", "sorter", workspace=lab.Workspace(root=shutil.copytree(stocked, home)))
+
+    return once("fitted", fill)
 
 
 @pytest.fixture
@@ -77,10 +96,8 @@ def offline(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    workspace = lab.Workspace(root=tmp_path_factory.mktemp("demo"))
-    lab.install_demo(workspace=workspace)
-    return workspace.demo
+def demo(once):
+    return once("demo", lambda home: lab.install_demo(workspace=lab.Workspace(root=home))) / "demo"
 
 
 @pytest.fixture(scope="module")
@@ -102,8 +119,10 @@ def no_job_outlives_its_test(workspace):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def few_grafts():
+def few_made_photos():
     """Each costs a scan."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("lab.classifiers.synthesis.GRAFTS_A_CLASS", 9)
+        patch.setattr("lab.locating.scenes.MIRRORED", 16)
+        patch.setattr("lab.locating.flaws.FLAWED_PHOTOS", 30)
         yield

@@ -227,3 +227,20 @@ def test_a_click_grafts_a_defect_onto_an_uploaded_photo(browser, tmp_path):
     assert image.shape == (800, 1200, 3) and (image[:, 700:] == (60, 110, 190)).all()
     assert np.argwhere(mask).mean(0) == pytest.approx((400, 300), abs=60)
     assert np.median(image[mask > 0, 2]) < 130
+
+
+def test_each_pages_main_picture_is_in_view_on_a_projector(browser):
+    main = {
+        "": "[data-testid=stImage] img",
+        "data": "[data-testid=stImage] img",
+        "train": "[data-testid=stImage] img",
+        "generate": ".st-key-samples img",
+        "compare": ".st-key-radar",
+        "lessons": "[data-testid=stMain] h3",
+    }
+    with serving() as (address, link):
+        page = new_page(browser, link, viewport={"width": 1280, "height": 720})
+        for name, selector in main.items():
+            page.goto(f"{address}/{name}")
+            expect(settled(page).locator(selector).first).to_be_in_viewport(ratio=0.95)
+        page.context.close()

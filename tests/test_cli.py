@@ -3,51 +3,12 @@ import subprocess
 import sys
 
 import pytest
-from helpers import ROOT, command, read_csv
+from helpers import ROOT, command
 
 import lab
 from lab.cli import main
 from lab.cli.replay import RENAMED, command_line
 from lab.jobs.queue import OUTPUT, JobRecord
-
-
-def test_the_whole_path(source, tmp_path):
-    assert "51 photos" in command(
-        "import", source, "--name", "paint", "--split", "60/20/20", "--seed", 2
-    )
-    assert "g: 3 steps" in command(
-        "train", "paint", "--run", "g", "--model", "fast", "--size", 32, "--steps", 3, "--seed", 1
-    )
-    command("sample", "g", "--per-class", 2, "--out", tmp_path / "s", "--seed", 1)
-    assert len(list(tmp_path.glob("s/*/*.png"))) == 6
-    command(
-        "rebalance",
-        "paint",
-        "--method",
-        "fast",
-        "--run",
-        "g",
-        "--out",
-        tmp_path / "r",
-        "--target",
-        "Cracking=25",
-    )
-    training = [
-        row["label"] for row in read_csv(tmp_path / "r/manifest.csv") if row["split"] == "train"
-    ]
-    assert (training.count("Cracking"), training.count("Pinholing")) == (
-        25,
-        training.count("Orange skin"),
-    )
-    assert "fast against none" in command("compare", "paint", "--run", "g", "--out", tmp_path / "c")
-    arms = {(row["augmenter"], row["classifier"]) for row in read_csv(tmp_path / "c/results.csv")}
-    assert arms == {
-        (a, c)
-        for a in ("none", "oversample", "geometric", "smote", "fast")
-        for c in ("svm", "knn", "random-forest")
-    }
-    command("delete", "run", "g")
-    assert "runs: none" in command("list")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 import lab
 from lab.classifiers import synthesis
+from lab.classifiers.saved import open_classifier
 from lab.data.coating import GOOD, render, render_mask
 from lab.data.photos import Photo, PhotoSet
 from lab.data.regions import Region, region_of
@@ -199,16 +200,14 @@ def test_both_parents_of_a_graft_lie_in_its_fold(rare, monkeypatch):
         assert fold[graft.host] == fold[graft.cutout.photo] == scene.fold
 
 
-def test_fit_says_what_grafts_added_and_keeps_them_only_for_a_gain(rare):
+def test_fit_says_what_grafts_added_and_keeps_them_only_for_a_gain(rare, workspace):
     printed = command("fit", "rare", "--name", "with")
     assert "synthetic" not in command("fit", "rare", "--name", "without", "--no-synthesis")
-    tried = lab.model_card("with").record.synthesis
+    grafted, plain = (open_classifier(name, workspace) for name in ("with", "without"))
+    tried = grafted.record.synthesis
     assert f"{tried.with_grafts:.3f} with them, and {tried.without:.3f} without" in printed
-    assert len(lab.model_card("with").record.files) <= 13  # Only real photos are judged.
-    heads = [
-        len(lab.fit("rare", n, replace=True, synthesis=n == "with").finder.locator.state["hidden"])
-        for n in ("with", "without")
-    ]
+    assert grafted.record.files == plain.record.files  # Only real photos are judged.
+    heads = [len(saved.finder.locator.state["hidden"]) for saved in (grafted, plain)]
     assert heads[0] == heads[1] * (2 if tried.with_grafts > tried.without else 1)
 
 

@@ -54,12 +54,14 @@ def write_boxed(folder, contents, first_seed=0, size=SIZE):
 
 
 @pytest.fixture(scope="module")
-def boxed_home(tmp_path_factory):
-    root = tmp_path_factory.mktemp("boxed")
-    source = write_boxed(root / "in", [["pit"], ["scratch"], ["pit", "scratch"], [], []] * 5)
-    lab.import_dataset(source, "parts", workspace=(workspace := lab.Workspace(root=root / "home")))
-    lab.fit("parts", "gate", workspace=workspace)
-    return workspace.home
+def boxed_home(once):
+    def fill(root):
+        root.mkdir()
+        source = write_boxed(root / "in", [["pit"], ["scratch"], ["pit", "scratch"], [], []] * 5)
+        lab.import_dataset(source, "parts", workspace=(home := lab.Workspace(root=root / "home")))
+        lab.fit("parts", "gate", workspace=home)
+
+    return once("boxed", fill) / "home"
 
 
 @pytest.fixture
@@ -162,8 +164,7 @@ def test_a_model_for_crops_says_so(gate):
     assert "new crops like these" in command("fit", "parts", "--name", "crops", "--crops")
 
 
-def test_good_photos_alone_find_what_is_unlike_them(tmp_path, monkeypatch):
-    monkeypatch.setattr("lab.locating.flaws.FLAWED_PHOTOS", 30)
+def test_good_photos_alone_find_what_is_unlike_them(tmp_path):
     (folder := tmp_path / "in" / "fine").mkdir(parents=True)
     for seed in range(15):
         part(seed)[0].save(folder / f"{seed}.png")

@@ -1,9 +1,10 @@
 import shutil
 
 import pytest
-from helpers import ROOT, wait_until
+from helpers import ROOT, put, wait_until
 from streamlit.testing.v1 import AppTest
 
+import lab
 from lab.data.dataset import open_dataset
 from lab.jobs.queue import jobs_of
 from lab.sharing import owner_secret
@@ -120,3 +121,54 @@ def test_only_a_listed_and_verified_account_owns(workspace, monkeypatch, email, 
         any("visitor" in caption.value for caption in visit("data", workspace, owner=False).caption)
         != owner
     )
+
+
+def test_the_audit_finds_a_resized_copy_and_keeps_the_one_that_is_chosen(workspace, tmp_path):
+    photos = put(tmp_path / "in", [f"{name}/{n}.png" for name in "ab" for n in range(3)])
+    photos["a/0.png"].resize((32, 32)).save(tmp_path / "in/a/small.jpg", quality=90)
+    lab.import_dataset(tmp_path / "in", "set")
+    app = visit("data", workspace, section="Audit", finding="Near duplicates")
+    press(app, "Keep this one")
+    assert len(table := open_dataset("set", workspace).table) == 6 and "a/0.png" in set(
+        table.source
+    )
+
+
+def test_the_audit_keeps_its_page_after_an_exclusion(workspace, tmp_path):
+    put(tmp_path / "in", [f"a/{n:02}.png" for n in range(25)])
+    dataset = lab.import_dataset(tmp_path / "in", "set")
+    app = visit("data", workspace, section="Audit", finding="All photos")
+    app.session_state[f"all-a-{dataset.id}-3"] = 2
+    for excluded in (1, 2):  # The first leaves two pages of three.
+        press(app.run(), "Exclude")
+        rows = open_dataset("set", workspace).all_rows
+        assert rows.source[rows.excluded].tolist() == [f"a/{12 + n}.png" for n in range(excluded)]
+
+
+def test_the_training_form_keeps_a_name_and_refuses_a_total_that_is_spent(paint, workspace):
+    app = visit("train", workspace)
+    app.text_input(key="run-name").set_value("mine").run()
+    next(box for box in app.selectbox if box.label == "Model").set_value("gan").run()
+    assert app.text_input(key="run-name").value == "mine"
+    next(box for box in app.number_input if box.label == "Steps").set_value(12).run()
+    assert "12 steps" in app.warning[0].value and "Go on" not in [b.label for b in app.button]
+
+
+def test_normal_limits_are_notes(paint, workspace, tmp_path):
+    lab.train("paint", "blurry", model="vae", size=32, width=8, steps=1)
+    lab.export_run("quick", tmp_path / "run.safetensors")
+    lab.import_run(tmp_path / "run.safetensors", "guest")
+    for run, tool in (
+        ("blurry", "Defect and surface"),
+        ("blurry", "Download"),
+        ("guest", "Quality"),
+    ):
+        app = visit("generate", workspace, run=run, tool=tool)
+        assert app.info and not app.error
+    assert "Generate can still sample it" in visit("train", workspace, run="guest").info[0].value
+
+
+def test_home_says_where_the_dataset_stands(paint, workspace, demo):
+    shutil.copytree(demo, workspace.demo)
+    said = " ".join(block.value for block in visit("home", workspace).markdown).replace("\\", "")
+    assert "paint has 51 photos in 3 classes. The rarest, Pinholing, has 7." in said

@@ -51,8 +51,10 @@ def shown(page, label):
     return page.get_by_role("combobox", name=label).first
 
 
-def test_only_the_named_item_is_deleted_or_published(tab, workspace):
-    lab.fit("paint", "sorter-2")
+def test_only_the_named_item_is_deleted_or_published(tab, sorter, workspace):
+    with workspace.creating("classifier", "sorter-2", sorter.item.dataset) as folder:
+        for file in ("classifier.json", sorter.record.weights):
+            shutil.copy(sorter.folder / file, folder)
     lab.publish("classifier", "sorter-2")
     first, second = (tab("classify?classifier=sorter-2") for _ in range(2))
     for page in (first, second):

@@ -33,7 +33,13 @@ def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) 
         "radialaxis": {"range": [floor, 1], "nticks": 5, "angle": 30},
         "bgcolor": "rgba(0,0,0,0)",
     }
-    return styled(go.Figure(rings), 390, polar=polar, margin={"l": 70, "r": 70, "t": 25, "b": 65}, showlegend=True)
+    return styled(
+        go.Figure(rings),
+        390,
+        polar=polar,
+        margin={"l": 70, "r": 70, "t": 25, "b": 65},
+        showlegend=True,
+    )
 
 
 def gains(results: pd.DataFrame, baseline: str) -> go.Figure:

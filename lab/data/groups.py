@@ -1,6 +1,6 @@
 """Which photos show one specimen."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -21,6 +21,7 @@ def find_groups(
     successive: np.ndarray,
     signatures: tuple[np.ndarray, np.ndarray],
     features: np.ndarray | None,
+    is_resized: Callable[[int, int], bool],
     settled: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """A specimen number and a near-duplicate set number for each photo.
@@ -47,9 +48,12 @@ def find_groups(
     )
     is_likely = (matches_weakly | (strength >= LIKELY_SAME)) & (np.diff(labels[pairs])[:, 0] == 0)
     is_new = pairs[:, 1] >= settled
-    for a, b in pairs[matches >= COPY].tolist():
+    is_copy = matches >= COPY
+    for row in np.flatnonzero((matches >= LIKELY_SAME_PIXELS) & ~is_copy):
+        is_copy[row] = is_resized(*pairs[row].tolist())
+    for a, b in pairs[is_copy].tolist():
         copies.merge(a, b)
-    for a, b in pairs[is_sure & is_new].tolist():
+    for a, b in pairs[(is_sure | is_copy) & is_new].tolist():
         specimens.merge(a, b)
     caps, likely = np.maximum(2, np.bincount(labels) // 10), np.flatnonzero(is_likely & is_new)
     for a, b in pairs[likely[np.argsort(-strength[likely], kind="stable")]].tolist():

@@ -113,7 +113,7 @@ def _append(record: DatasetRecord, new: pd.DataFrame) -> pd.DataFrame:
 def _group(dataset: Dataset, settled: int) -> None:
     """By whole photos: the crops of two like defects say nothing of where they were taken."""
     from lab.data.groups import find_groups
-    from lab.data.likeness import signature
+    from lab.data.likeness import is_resized_copy, signature
 
     marks, record = dataset.all_rows, dataset.record
     table = marks.drop_duplicates("photo").set_index("photo").loc[record.photos.id]
@@ -132,8 +132,22 @@ def _group(dataset: Dataset, settled: int) -> None:
     )
     progress.report(1, "Finding photos of the same specimen")
     successive = successive_pairs(table.source, table.taken)
+    sizes = table[["width", "height"]].to_numpy()
+
+    def is_resized(a: int, b: int) -> bool:
+        across, down = np.log(sizes[a] / sizes[b])
+        is_scaled = abs(across) > 0.02 and abs(across - down) < 0.04
+        return is_scaled and is_resized_copy(photos.photos[a].load(), photos.photos[b].load())
+
     groups, copies = find_groups(
-        labels, table.group.to_numpy(), keys, successive, (details, outlines), features, settled
+        labels,
+        table.group.to_numpy(),
+        keys,
+        successive,
+        (details, outlines),
+        features,
+        is_resized,
+        settled,
     )
     record.photos.group = _named_groups(table, groups).tolist()
     # Blank twins match nothing, so equal pixels join too.

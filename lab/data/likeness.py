@@ -16,6 +16,7 @@ from lab.data.neighbours import neighbour_pairs, unit_rows
 DETAIL_SIDE, OUTLINE_SIDE = 64, 16
 FIXED_SPREAD = 45  # about half that of a place which differs from photo to photo
 COPY = 0.9  # the match at which two photos are one picture
+SAME_DETAIL = 0.95  # a correlation; other exposures of one specimen stay under 0.9
 
 
 def _contrast_free(brightness: np.ndarray, blur: float) -> np.ndarray:
@@ -31,6 +32,15 @@ def signature(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
     block = DETAIL_SIDE // OUTLINE_SIDE
     coarse = brightness.reshape(OUTLINE_SIDE, block, OUTLINE_SIDE, block).mean((1, 3))
     return _contrast_free(brightness, 2), _contrast_free(coarse, 1.5)
+
+
+def is_resized_copy(first: Image.Image, second: Image.Image) -> bool:
+    """A small copy has lost the fine detail that `match` goes by, so both are made coarser."""
+    side = int(np.clip(min(*first.size, *second.size) // 2, 4, DETAIL_SIDE))
+    greys = (image.convert("L").resize((side, side)) for image in (first, second))
+    details = [grey - gaussian_filter(grey, 2) for grey in (np.asarray(g, float) for g in greys)]
+    a, b = unit_rows(np.stack(details))
+    return bool(a @ b >= SAME_DETAIL)
 
 
 def oriented(squares: np.ndarray, way: int) -> np.ndarray:
