@@ -10,7 +10,7 @@ from lab.classifiers.fitting import fit_finders
 from lab.data.coating import GOOD, render_mask
 from lab.data.dataset import editing, open_dataset, save
 from lab.data.encode import encode
-from lab.data.originals import digest_of, put_file
+from lab.data.originals import digest_of, load_stored, put_file
 from lab.tensors import prefixed, read_tensors, write_tensors
 from lab.workflows.demo import DEMO, SHIPPED, simulated_as
 
@@ -36,6 +36,27 @@ def add_finder(saved, dataset):
     saved.record.write(saved.folder / "classifier.json")
 
 
+def shrink(demo):
+    """To keep checkpoints/ under 10 MB."""
+    for file in demo.rglob("*.safetensors"):
+        weights = read_tensors(file)
+        halved = {k: v.half() for k, v in weights.items() if v.ndim > 2 and v.is_floating_point()}
+        if "runs" in file.parts:
+            halved = {k: v.half() for k, v in weights.items() if v.ndim > 1}
+        write_tensors(file, weights | halved)
+    [run] = demo.glob("runs/*")
+    grids = sorted(run.glob("grids/*.jpg"))
+    kept = {grids[len(grids) * share // 4] for share in (0, 1)} | {grids[-1]}
+    for grid in set(grids) - kept:
+        grid.unlink()
+    lines = (run / "stats.jsonl").read_text().splitlines(keepends=True)
+    (run / "stats.jsonl").write_text("".join(lines[::-4][::-1]))
+    for sheet in demo.glob("comparisons/*/maps/*.jpg"):
+        sheet.write_bytes(
+            encode(load_stored(sheet), False, quality=25, subsampling=2, optimize=True)
+        )
+
+
 with tempfile.TemporaryDirectory() as scratch:
     workspace = lab.Workspace(root=Path(scratch, "workspace"))
     lab.simulate_photos(photos := Path(scratch, "photos"), seed=0)
@@ -46,12 +67,7 @@ with tempfile.TemporaryDirectory() as scratch:
             kept_mask(source, dataset.folder) for source in dataset.all_rows.source
         ]
         save(dataset.record, dataset.folder)
-    run = lab.train(DEMO, DEMO, steps=STEPS, device="cpu", workspace=workspace)
-    weights = read_tensors(run.weights)  # Half precision halves the download.
-    write_tensors(run.weights, {k: v.half() if v.ndim > 1 else v for k, v in weights.items()})
-    for number, grid in enumerate(reversed(run.grids())):
-        if number % 8:
-            grid.unlink()
+    lab.train(DEMO, DEMO, steps=STEPS, device="cpu", workspace=workspace)
     lab.measure_quality(DEMO, workspace=workspace)
     comparison = lab.compare(
         DEMO,
@@ -67,3 +83,4 @@ with tempfile.TemporaryDirectory() as scratch:
     shutil.rmtree(workspace.home / "cells")
     shutil.rmtree(SHIPPED, ignore_errors=True)
     shutil.copytree(workspace.home, SHIPPED, ignore=shutil.ignore_patterns(*LEFT_BEHIND))
+    shrink(SHIPPED)
