@@ -182,7 +182,7 @@ def two_phases(dataset: Dataset, workspace: Workspace) -> None:
         )
         seed = st.number_input("Seed", 0, 999_999, width=150)
         st.caption(
-            "The coating paper's model, after five minutes on simulated photos. These are its raw samples.",
+            "Raw samples of the coating paper's model, after five minutes on simulated photos.",
             width="stretch",
         )
     for kind, images in shipped.samples(name, 8, seed).items():
