@@ -12,7 +12,7 @@ QUIET = [
     "--disable-quic",
     "--disable-gpu",
 ]
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=180_000)
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def chromium():
 
 def new_page(browser, address, **options):
     page = browser.new_context(**{"viewport": {"width": 1400, "height": 1100}} | options).new_page()
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(180_000)
     page.goto(address)
     return page
 

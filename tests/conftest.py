@@ -120,9 +120,13 @@ def no_job_outlives_its_test(workspace):
 
 @pytest.fixture(scope="session", autouse=True)
 def few_made_photos():
-    """Each costs a scan."""
+    """Each costs a pass through a pretrained network."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("lab.classifiers.synthesis.GRAFTS_A_CLASS", 9)
         patch.setattr("lab.locating.scenes.MIRRORED", 16)
         patch.setattr("lab.locating.flaws.FLAWED_PHOTOS", 30)
+        patch.setattr("lab.locating.store.SURVEYED_TILES", 10)
+        patch.setattr("lab.classifiers.auto.ORDINARY_PHOTOS", 10)
+        patch.setattr("lab.evaluation.readiness.PHOTOS_A_CLASS", 6)
+        patch.setattr("lab.evaluation.readiness.SAMPLES_A_CLASS", 4)
         yield

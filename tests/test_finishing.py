@@ -104,7 +104,8 @@ def test_samples_rest_on_the_training_part_as_it_is_now(paint, tmp_path):
     assert [folder.name for folder in (tmp_path / "s").iterdir()] == ["Cracking"]
     parents = {name for about in tags(tmp_path / "s") for name in about["Parents"].split("|")}
     assert parents <= set(data.table.source[data.table.split == "train"])
-    assert f"{training.group[4:].nunique()} specimens of Cracking" in said
+    drawn_on = training.group[training.source.isin(parents)].nunique()
+    assert drawn_on > 3 and f"{drawn_on} specimens of Cracking" in said
     assert "no class 'Rust'" in command(
         "sample", "quick", "--per-class", 1, "--class", "Rust", "--out", tmp_path / "x", fails=True
     )

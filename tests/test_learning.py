@@ -72,13 +72,16 @@ def one_of_each_kind():
 def test_a_classifier_names_new_photos_and_comes_back_from_its_state(stored, name, monkeypatch):
     classifier, twin = (CLASSIFIERS[name](name, 3, "resnet18") for _ in range(2))
     if classifier.learns_in_steps:  # Small batches of small photos, to be quick.
-        recipe, side = type(classifier).recipe, {"inception-v3": 75, "alexnet": 64}.get(name, 32)
+        recipe, side = (
+            type(classifier).recipe,
+            {"inception-v3": 75, "alexnet": 64, "mobilenet-v2:tuned": 64}.get(name, 32),
+        )
         monkeypatch.setattr(
             type(classifier),
             "recipe",
             lambda *a, **k: replace(recipe(*a, **k), side=side, batch_size=9),
         )
-    steps = 100 if name.endswith(("paper", "scratch")) else 40
+    steps = 100 if name.endswith(("paper", "tuned", "scratch")) else 40
     classifier.fit(FitInputs(stored.training, steps=steps))
     tested = shapes(1, 4)
     probabilities = classifier.probabilities(tested)

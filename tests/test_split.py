@@ -137,7 +137,7 @@ def test_audit_finds_each_kind_of_trouble(tmp_path):
 def test_audit_suggests_the_right_label(tmp_path):
     from helpers import write_photos
 
-    root = write_photos(tmp_path / "in", {"Orange skin": 40, "Pinholing": 40})
+    root = write_photos(tmp_path / "in", {"Orange skin": 120, "Pinholing": 120})
     (root / "Pinholing/3.png").rename(root / "Orange skin/misfiled.png")
     wrong = audit(lab.import_dataset(root, "set")).wrong_labels
     assert wrong[["source", "suggestion"]].to_numpy().tolist() == [
