@@ -197,7 +197,7 @@ def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "rows"), list(zip(EXPERIMENTS, [3, 11, 2, 12, 16, 3, 4], strict=True))
+    ("name", "rows"), list(zip(EXPERIMENTS, [4, 11, 2, 12, 16, 3, 4], strict=True))
 )
 def test_experiments(paint, tmp_path, monkeypatch, name, rows):
     monkeypatch.setitem(

@@ -146,8 +146,8 @@ def test_without_the_photos_samples_are_raw_and_say_so(paint, workspace, tmp_pat
 
 def test_any_model_can_be_finished_and_flawed_samples_are_marked(paint, tmp_path):
     lab.train("paint", "plain", model="cvae", size=32, steps=1, width=8)
-    lab.rebalance("paint", "cvae", tmp_path / "raw", run="plain")
-    lab.rebalance("paint", "cvae@finished", tmp_path / "finished", run="plain")
+    lab.rebalance("paint", "cvae@raw", tmp_path / "raw", run="plain")
+    lab.rebalance("paint", "cvae", tmp_path / "finished", run="plain")
     raw, finished = (
         [row for row in read_csv(tmp_path / name / "manifest.csv") if row["origin"] == "cvae"]
         for name in ("raw", "finished")

@@ -1,4 +1,4 @@
-"""Method names: an augmenter, or MODEL[@raw|@finished][@rare][+geometric]."""
+"""Method names: an augmenter, or MODEL[@raw][@rare][+geometric]."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,6 @@ from lab.augmenters import AUGMENTERS
 from lab.errors import LabError
 from lab.generators import GENERATORS
 
-FINISHES = {"": None, "raw": False, "finished": True}
 RARE_SHARE = 0.5  # of the largest class; the concrete paper's two rare classes are under it
 
 
@@ -18,12 +17,12 @@ class Method:
     model: str = ""  # empty for a method that needs no generator
     rare_only: bool = False
     with_geometric: bool = False
-    finished: bool | None = None  # None: as the model is by default
+    finished: bool = True
 
     def __str__(self) -> str:
         if not self.model:
             return self.name
-        finish = {None: "", False: "@raw", True: "@finished"}[self.finished]
+        finish = "" if self.finished else "@raw"
         rare, geometric = (
             "@rare" if self.rare_only else "",
             "+geometric" if self.with_geometric else "",
@@ -43,19 +42,20 @@ def parse_method(name: str) -> Method:
         return Method(name)
     alone = name.removesuffix("+geometric")
     for_all = alone.removesuffix("@rare")
-    model, _, finish = for_all.partition("@")
-    if model not in GENERATORS.names() or finish not in FINISHES:
+    model = for_all.removesuffix("@raw")
+    if model not in GENERATORS.names():
         raise LabError(
             f"There is no augmenter named '{name}'. Choose from: "
             f"{', '.join(AUGMENTERS.names())}, or "
             f"a model ({', '.join(GENERATORS.names())}) alone or as in "
             "fast+geometric, fast@raw or fast@rare."
         )
-    return Method(name, model, for_all != alone, alone != name, FINISHES[finish])
+    return Method(name, model, for_all != alone, alone != name, finished=model == for_all)
 
 
 def model_methods(model: str) -> list[str]:
-    other = f"{model}@{'raw' if GENERATORS[model].is_finished else 'finished'}"
     return [
-        f"{name}{end}" for name in (model, f"{model}@rare", other) for end in ("", "+geometric")
+        f"{name}{end}"
+        for name in (model, f"{model}@rare", f"{model}@raw")
+        for end in ("", "+geometric")
     ]

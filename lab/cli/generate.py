@@ -54,11 +54,7 @@ def train(**options: Any) -> None:
     "--class", "classes", multiple=True, metavar="NAME", help="Only this class; repeatable."
 )
 @click.option("--size", type=int, help="Pixels a side, up to 2048. [default: the run's]")
-@click.option(
-    "--raw/--finished",
-    default=None,
-    help="The decoder's own pixels, or real patches in their place. [default: finished for fast]",
-)
+@click.option("--raw", is_flag=True, help="The decoder's own pixels, with no real patches.")
 @without
 @seed
 @click.option(

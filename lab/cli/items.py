@@ -27,9 +27,7 @@ def list_() -> None:
         ]
         click.echo(f"  {kind}s: {', '.join(names) or 'none'}")
     click.echo(f"--model: {', '.join(GENERATORS.names())}")
-    click.echo(
-        f"--method: {', '.join(AUGMENTERS.names())}, MODEL[@raw|@finished][@rare][+geometric]"
-    )
+    click.echo(f"--method: {', '.join(AUGMENTERS.names())}, MODEL[@raw][@rare][+geometric]")
     click.echo(f"--classifiers: {', '.join(CLASSIFIERS.names())}")
 
 

@@ -49,7 +49,7 @@ def find_groups(
     is_likely = (matches_weakly | (strength >= LIKELY_SAME)) & (np.diff(labels[pairs])[:, 0] == 0)
     is_new = pairs[:, 1] >= settled
     is_copy = matches >= COPY
-    for row in np.flatnonzero((matches >= LIKELY_SAME_PIXELS) & ~is_copy):
+    for row in np.flatnonzero((matches >= LIKELY_SAME_PIXELS) & ~is_copy).tolist():
         is_copy[row] = is_resized(*pairs[row].tolist())
     for a, b in pairs[is_copy].tolist():
         copies.merge(a, b)

@@ -34,7 +34,6 @@ class Generator(Learner):
     is_vae: ClassVar[bool] = False  # and nothing more, so its samples are blurred
     has_encoder: ClassVar[bool] = False
     checks_class: ClassVar[bool] = False  # whether samples that look like another class are dropped
-    is_finished: ClassVar[bool] = False  # by default; see lab.finishing
     style_size: ClassVar[int] = 0  # If the last values of a code set the surface alone, how many.
     # Width and batch size on a CPU, a GPU and a large GPU.
     presets: ClassVar[tuple[tuple[int, int], ...]] = ((16, 16), (64, 64), (128, 64))

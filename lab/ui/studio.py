@@ -235,7 +235,7 @@ def downloads(run: Run, seed: int, workspace: Workspace) -> None:
         )
         finished = bool(dataset_of(run, workspace)) and st.toggle(
             "Finish with real patches",
-            GENERATORS[run.record.settings.model].is_finished,
+            value=True,
             help="Finished images hold pieces of your training photos.",
         )
         ensemble = bool(run.snapshots()) and st.toggle(

@@ -226,7 +226,7 @@ EXPERIMENTS = {
     "confusion": Experiment(
         "Coating paper: the DCNN's confusion on original, augmented and generated data.",
         _confusion,
-        ("none", "geometric", PROPOSED),
+        ("none", "geometric", f"{PROPOSED}@raw", PROPOSED),
     ),
     "baselines": Experiment(
         "Coating paper: each class's ROC AUC under the proposed model and nine baselines.",

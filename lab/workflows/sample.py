@@ -46,7 +46,7 @@ def sample(
     *,
     classes: tuple[str, ...] = (),
     size: Annotated[int, Field(ge=16, le=MAX_SIZE)] | None = None,
-    raw: bool | None = None,
+    raw: bool = False,
     geometric: Geometric = ALL_OPERATIONS,
     seed: Seed = 0,
     ensemble: bool = False,
@@ -54,7 +54,7 @@ def sample(
 ) -> list[str]:
     """Write `out/<class>/*.png`, for all classes or for `classes`. Returns counts and notes.
 
-    `raw` gives the decoder's own pixels, and False finishes those of any model.
+    `raw` gives the decoder's own pixels.
     With `ensemble`, each class is drawn from the snapshots that do best on validation photos.
     """
     source = open_run(run, workspace)
@@ -65,7 +65,7 @@ def sample(
         )
     labels = [label for label, name in enumerate(known) if not classes or name in classes]
     photos = training_photos(source, dataset_of(source, workspace))
-    maker = sample_source(source, photos, None if raw is None else not raw, geometric)
+    maker = sample_source(source, photos, not raw, geometric)
     samplers = (
         best_snapshots(source, workspace) if ensemble else [[load_sampler(source)]] * len(known)
     )

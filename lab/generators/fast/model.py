@@ -68,7 +68,7 @@ class Memory(nn.Module):
 
 class Fast(Generator, name="fast"):
     summary = "Believable defects in minutes, also on a CPU."
-    needs_weights = has_encoder = checks_class = is_finished = True
+    needs_weights = has_encoder = checks_class = True
     steps_to_learn, step_seconds = 600, 0.06
     presets = ((32, 8), (48, 32), (64, 64))
     style_size = STYLE_SIZE

@@ -11,7 +11,6 @@ from lab.finishing.collage import Collage
 from lab.finishing.described import SIDE, Described, looks_of
 from lab.finishing.herding import herd
 from lab.finishing.matching import Palette
-from lab.generators import GENERATORS
 from lab.generators.runs import Run
 from lab.generators.sampling.sampler import Sampler
 from lab.generators.sampling.screen import BLANK, Sample, Screen
@@ -88,11 +87,9 @@ class Finisher(Screen):
 
 
 def sample_source(
-    run: Run, photos: PhotoSet | None, finished: bool | None, geometric: Geometric
+    run: Run, photos: PhotoSet | None, finished: bool, geometric: Geometric
 ) -> Screen:
     """`photos` are the training part, numbered as the run's classes."""
-    if finished is None:  # the model's default
-        finished = GENERATORS[run.record.settings.model].is_finished
     if finished and photos:
         return Finisher(run, photos, geometric)
     screen = Screen(run, photos)
