@@ -80,8 +80,9 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
         for line in prose.caveats(comparison):
             st.warning(public(line))
         return
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.container(key="headline").markdown(f"**{text(prose.recommendation(comparison))}**")
+    headline, choice = st.columns([5, 1], vertical_alignment="center")
+    headline.container(key="headline").markdown(f"**{text(prose.recommendation(comparison))}**")
+    with choice:
         names = results.classifier.unique().tolist()
         best = names.index(comparison.selection.best[1])
         classifier = st.selectbox(

@@ -56,7 +56,9 @@ class Editor:
     def undo_button(self) -> None:
         """It is always there, so that nothing shifts under the pointer after an edit."""
         if self.read_only:
-            st.caption("This dataset is read-only. Import your own photos to edit them.")
+            st.caption(
+                "This dataset is read-only, so no edit is kept. Import your own photos to edit."
+            )
             return
         if not self.dataset.record.history:
             st.button("Undo", icon=":material/undo:", disabled=True)

@@ -46,7 +46,7 @@ def on_your_photo(dataset: Dataset | None, name: str, seed: int, workspace: Work
 @st.fragment
 def _placing(grafter: HandGrafter, label: int, seed: int, workspace: Workspace) -> None:
     with friendly():
-        view, side, controls = st.columns([3, 1.2, 2], gap="medium")
+        view, side, controls = st.columns([2.5, 1, 2.5], gap="medium")
         with controls:
             host = _host(grafter, label, workspace)
             values = {

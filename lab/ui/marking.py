@@ -94,8 +94,6 @@ def _canvas(
             action(mark_photo, dataset.id, row, **shapes, workspace=workspace)()
         move(int(answer["step"]), to_unmarked=answer.get("shapes") is not None)
 
-    if not is_mine:
-        st.caption("This dataset is read-only, so marks that you draw here are not kept.")
     classifiers = workspace.items("classifier", dataset.id)
     data = {
         "photo": f"{dataset.id}-{row}",

@@ -138,7 +138,7 @@ def _progress(run: Run, history: list[dict[str, float]]) -> None:
     speed = pd.DataFrame(history[-10:]).speed.median()
     left = now["seconds"] * (1 - now["spent"]) / max(now["spent"], 1e-6)
     minutes, seconds = divmod(round(left if is_running else now["seconds"]), 60)
-    with st.container(horizontal=True, gap="large"):
+    with st.container(horizontal=True, gap="medium"):
         st.metric("Status", run.status.title(), width="content")
         st.metric("Step", f"{now['step']:,}", width="content")
         st.metric("Images a second", f"{speed:,.0f}", width="content")
