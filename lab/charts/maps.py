@@ -31,9 +31,9 @@ def photo_map(projection: Projection, classes: Sequence[str]) -> go.Figure:
                 marker={
                     "color": colour(label),
                     "size": 8,
-                    "symbol": "circle" if kind == "real" else "x-open",
+                    "symbol": "circle" if kind == "real" else "x-thin-open",
                 },
             )
     return styled(
-        figure, 520, xaxis_visible=False, yaxis_visible=False, dragmode="select", margin_t=10
+        figure, 400, xaxis_visible=False, yaxis_visible=False, dragmode="select", margin_t=10
     )

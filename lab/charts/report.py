@@ -63,6 +63,7 @@ def comparison_report(comparison: Comparison) -> str:
             "Verdict",
             [
                 prose.recommendation(comparison),
+                prose.small_print(comparison),
                 prose.method(comparison),
                 *prose.verdicts(comparison),
                 *prose.caveats(comparison),

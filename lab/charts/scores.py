@@ -35,7 +35,7 @@ def radar(results: pd.DataFrame, by: str, scores: Sequence[str] = RADAR_SCORES) 
     }
     return styled(
         go.Figure(rings),
-        390,
+        365,
         polar=polar,
         margin={"l": 70, "r": 70, "t": 25, "b": 65},
         showlegend=True,
@@ -110,7 +110,10 @@ def confusion_matrix(matrix: np.ndarray, classes: Sequence[str]) -> go.Figure:
         shares, np.where(matrix > 0, matrix.astype(str), ""), classes, classes, zmin=0, zmax=1
     )
     return figure.update_layout(
-        xaxis_title="Predicted class", yaxis_title="True class", height=280 + 32 * len(classes)
+        xaxis_title="Predicted class",
+        yaxis_title="True class",
+        height=max(280, 130 + 22 * len(classes)),
+        margin_t=0,
     )
 
 
@@ -122,7 +125,7 @@ def class_bars(by_class: pd.DataFrame, score: str = "auc") -> go.Figure:
     ]
     return styled(
         go.Figure(bars),
-        460,
+        370,
         xaxis_type="category",
         yaxis_title=SCORE_NAMES[score],
         yaxis_range=[0, 1],

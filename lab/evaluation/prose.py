@@ -52,6 +52,22 @@ def recommendation(comparison: Comparison) -> str:
     return f"{score}, {change:+z.3f} against none, which is {sureness} ({span})."
 
 
+def small_print(comparison: Comparison) -> str:
+    """What to know before acting on the recommendation."""
+    lines, record = [], comparison.record
+    if thin := thin_classes(comparison):
+        lines.append(
+            f"Too few photos to be sure of {len(thin)} of the {len(record.classes)} classes."
+        )
+    if record.has_validation:
+        lines.append(
+            "The validation photos chose it, so that score is from the "
+            f"{counted(record.parts.count('test'), 'test photo')} alone. The charts use both, and "
+            "can differ."
+        )
+    return " ".join(lines)
+
+
 def thin_classes(comparison: Comparison) -> list[str]:
     specimens = pd.Series(comparison.record.groups).groupby(comparison.truth).nunique()
     return [

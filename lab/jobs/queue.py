@@ -75,6 +75,10 @@ class Job:
     def is_active(self) -> bool:
         return self.status.state in ("queued", "running")
 
+    @property
+    def seconds_since_news(self) -> float:
+        return time.time() - (self.folder / "status.json").stat().st_mtime
+
     def stop(self) -> None:
         (self.folder / "stop").touch()
 

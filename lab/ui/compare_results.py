@@ -81,7 +81,9 @@ def show_comparison(comparison: Comparison, workspace: Workspace) -> None:
             st.warning(public(line))
         return
     headline, choice = st.columns([5, 1], vertical_alignment="center")
-    headline.container(key="headline").markdown(f"**{text(prose.recommendation(comparison))}**")
+    with headline, st.container(gap=None):
+        st.container(key="headline").markdown(f"**{text(prose.recommendation(comparison))}**")
+        st.caption(text(prose.small_print(comparison)))
     with choice:
         names = results.classifier.unique().tolist()
         best = names.index(comparison.selection.best[1])
@@ -137,8 +139,9 @@ def _scores(comparison: Comparison, classifier: str, workspace: Workspace) -> No
 
 def _confusion(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
     names = _augmenters(comparison, classifier)
+    matrices = st.grid(min_column_width=480)
     chosen = st.multiselect("Side by side", names, list(dict.fromkeys([names[0], names[-1]])))
-    with st.grid(min_column_width=480):
+    with matrices:
         for name in chosen:
             with st.container():
                 st.markdown(f"**{text(name)}**")
@@ -163,12 +166,15 @@ def _learning(comparison: Comparison, classifier: str, workspace: Workspace) -> 
     if comparison.record.steps[classifier]:
         chart(curves(comparison.curves(classifier)), "learning")
     else:
-        st.info("This classifier fits at once. Networks, such as `dcnn`, have learning curves.")
+        st.info(
+            "This classifier fits at once, so it has no curve. Compare or choose `dcnn` for one."
+        )
 
 
 def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
     show_jobs(workspace, comparison.item, "map_comparison")
     names = _augmenters(comparison, classifier)
+    maps = st.columns(2)
     with st.container(horizontal=True):
         name = st.selectbox("After balancing by", names, len(names) - 1, width=260)
         projector = st.selectbox("Projection", get_args(Projector), width=160)
@@ -178,12 +184,12 @@ def _map(comparison: Comparison, classifier: str, workspace: Workspace) -> None:
         "A map illustrates; it proves nothing."
     )
     for column, augmenter, title in zip(
-        st.columns(2), ("none", name), ("Before", "After"), strict=True
+        maps, ("none", name), ("Before", f"After {text(name)}"), strict=True
     ):
         with column:
             st.markdown(f"**{title}**")
             choice = (augmenter, projector, features)
-            key = f"{title}-{comparison.item.id}-{'-'.join(choice)}"
+            key = f"{title.split()[0]}-{comparison.item.id}-{'-'.join(choice)}"
             if projection := comparison.projection(*choice):
                 sheet = comparison.projection_file(*choice).with_suffix(".jpg")
                 _selectable_map(comparison, projection, sheet, key, workspace)

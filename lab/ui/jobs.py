@@ -20,6 +20,7 @@ from lab.ui.session import action, friendly, public, text
 from lab.ui.widgets import download_name
 from lab.workspace import Workspace
 
+NEWS_SECONDS = 120
 BADGES = {
     "finished": ":green-badge[Done]",
     "stopped": ":gray-badge[Stopped]",
@@ -118,6 +119,8 @@ def _ended(jobs: list[Job], revision: str, workspace: Workspace) -> None:
         return
     badge, outcome = BADGES[status.state], status.text.removeprefix("Stopped.")
     has_download = status.state == "finished" and job.archive.exists()
+    if made and not has_download and job.seconds_since_news > NEWS_SECONDS:
+        return  # What it made is in view, and needs the room.
     if status.is_empty:
         badge = ":orange-badge[No change]"
     elif has_download and status.revision != revision:

@@ -1,5 +1,6 @@
 """The one row at the top of every page, and the forms that its buttons fold out."""
 
+import time
 from typing import Literal
 
 import streamlit as st
@@ -26,6 +27,15 @@ def draw_header(title: str) -> None:
     }
 
 
+def scroll_script() -> str:
+    """Empty unless a form has just closed. The time makes the browser run it anew."""
+    st.session_state["_has_open_form"] = False
+    if not st.session_state.pop("_scroll_up", False):
+        return ""
+    scroll = 'document.querySelector("[data-testid=stMain]").scrollTo(0, 0)'
+    return f"<script>/* {time.time()} */ {scroll}</script>"
+
+
 def header(place: Place) -> DeltaGenerator:
     return st.session_state["_places"][place]
 
@@ -44,6 +54,8 @@ def _open(title: str | None) -> None:
 
 
 def close_form() -> None:
+    """A long form may have left the page scrolled past its job's progress."""
+    st.session_state["_scroll_up"] = st.session_state.pop("_has_open_form", False)
     _open(None)
 
 
@@ -53,6 +65,8 @@ def form_button(title: str, icon: str, opens_first: bool = False) -> bool:
         address.put(form=None)
         _open(title)
     is_open = st.session_state.get("_forms", {}).get(_scope(), opens_first and title) == title
+    if is_open:
+        st.session_state["_has_open_form"] = True
     header("actions").button(
         title,
         f"form-{title}",

@@ -61,7 +61,7 @@ def accuracy_hides(dataset: Dataset, workspace: Workspace) -> None:
         with st.spinner("Testing a simple classifier"):
             by_class, overall = scores_after_training(dataset)
         scores.metric("Accuracy of a simple classifier", f"{overall['accuracy']:.0%}")
-        scores.metric("Its macro-F1", f"{overall['macro_f1']:.0%}")
+        scores.metric("Its macro-F1", f"{overall['macro_f1']:.2f}")
         table = pd.DataFrame(
             {
                 "Training photos": dataset.counts.train,
@@ -96,7 +96,9 @@ def random_split_flatters(dataset: Dataset, workspace: Workspace) -> None:
         scores.metric("Macro-F1, split at random", f"{flattered:.2f}")
         scores.metric("Macro-F1, split by specimen", f"{honest:.2f}")
         if flattered - honest < 0.02:
-            st.caption("Here it flatters little. Try a dataset with several shots of each part.")
+            st.caption(
+                "Here the two differ only by chance. Try a set with several shots of each part."
+            )
 
 
 def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
@@ -112,7 +114,7 @@ def ghosts_and_blur(dataset: Dataset, workspace: Workspace) -> None:
     )
     for column, triple in zip(st.columns(2, gap="large"), triples, strict=False):
         with column:
-            picture(montage([triple if is_shown else triple[:2]], 3))
+            picture(montage([triple if is_shown else triple[:2]], 3), "Two photos, and their mix")
     if not is_shown:
         return
     st.markdown(
@@ -162,15 +164,15 @@ def does_it_copy(dataset: Dataset, workspace: Workspace) -> None:
         picture(montage([images]))
         return
     st.markdown(
-        "Above, the decoder's raw samples. Below, the training photo most like each, in any flip, "
-        "shift, zoom or colour. Try a common class, then the rarest."
+        f"**{found.is_traced.sum()} of {len(images)}** are traced from a training photo, and "
+        f"**{found.is_near_copy.sum()}** would be dropped as near-copies. The class rests on "
+        f"**{counted(studio.specimens(label), 'specimen')}**. Try a common class, then the rarest."
     )
-    picture(montage([images, pixels_of(found.nearest, images.shape[1])]))
+    picture(montage([images, pixels_of(found.nearest, images.shape[1])]), width=900)
     st.markdown(
-        f"**{found.is_traced.sum()} of {len(images)}** are traced from a photo: they line up with "
-        f"it better than other real photos do ({found.by_chance:.2f}). Of these, "
-        f"{found.is_near_copy.sum()} match it closely enough to be dropped as near-copies "
-        f"({COPY_FROM}). The class rests on **{counted(studio.specimens(label), 'specimen')}**."
+        "Above, the decoder's raw samples. Below, the training photo most like each, in any flip, "
+        "shift, zoom or colour. A sample is traced if its likeness beats that of other real photos "
+        f"({found.by_chance:.2f}), and a near-copy from {COPY_FROM}."
     )
     st.caption(f"Likeness: {', '.join(f'{value:.2f}' for value in found.likeness)}.")
 

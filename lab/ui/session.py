@@ -13,7 +13,7 @@ import streamlit as st
 from lab.errors import EXPECTED, WeightsMissingError, explain
 from lab.sharing import Quota, Rights, is_owner_secret, visitor_workspace
 from lab.ui import address
-from lab.ui.layout import draw_header, header, note
+from lab.ui.layout import draw_header, header, note, scroll_script
 from lab.ui.server import VISITOR_COOKIE, owner_cookie
 from lab.workspace import DEFAULT, Workspace
 
@@ -60,7 +60,7 @@ def current_workspace() -> Workspace:
 
 def start_page(title: str, purpose: str) -> Workspace:
     st.set_page_config(f"{title} · Defect Lab", layout="wide")
-    st.html(f"<style>{PAGE_CSS}</style>{PAGE_HTML}", unsafe_allow_javascript=True)
+    st.html(f"<style>{PAGE_CSS}</style>{PAGE_HTML}{scroll_script()}", unsafe_allow_javascript=True)
     workspace = current_workspace()
     address.arrive(title)
     draw_header(title)

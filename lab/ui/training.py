@@ -182,7 +182,7 @@ def resume_form(run: Run, dataset: Dataset, workspace: Workspace) -> None:
                 )
             }
         if Budget(**total).spent(run.record.steps, run.record.seconds) >= 1:
-            had = f"{counted(run.record.steps, 'step')} in {run.record.seconds / 60:.1f} minutes"
+            had = f"{counted(run.record.steps, 'step')} in {run.record.seconds:.0f} s"
             st.warning(f"It has had {had} already. Choose a larger total.")
         elif st.button("Go on", f"resume-{run.item.id}", type="primary"):
             start_job(

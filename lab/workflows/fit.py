@@ -118,7 +118,7 @@ def save_cell(
     trial, (training, scored) = compared.arms[augmenter, classifier][0], runner.folds[0]
     if runner.settings.mode == "quick" and compared.record.has_validation:
         scored = scored.take(np.flatnonzero(np.array(runner.record.parts) == "test"))
-        how = "of the test part, which neither trained it nor chose among the cells"
+        how = "all in the test part, which had no say in training or choosing it"
     else:
         how = f"held out of its training. {prose.selection_caveat(compared)}".rstrip(". ")
     with workspace.creating("classifier", name, runner.dataset.id) as folder:
