@@ -75,6 +75,7 @@ def test_in_a_comparison_auto_learns_the_surface_from_training_photos_alone(
 ):
     from lab.data.dataset import open_dataset
 
+    monkeypatch.setattr("lab.classifiers.auto.ORDINARY_PHOTOS", 160)
     seen, original = [], lab.classifiers.auto.patch_statistics
     monkeypatch.setattr(
         "lab.classifiers.auto.patch_statistics",
