@@ -90,6 +90,15 @@ def test_the_mask_is_where_the_mark_is_and_the_rest_is_untouched():
         assert np.array_equal(after, before)
 
 
+def test_a_large_graft_is_the_same_when_it_is_worked_out_shrunk(monkeypatch):
+    arguments = surface(1), spotted(surface(0)), Pose((0.5, 0.5), (0.8, 0.8), angle=10), False
+    full = blend(*arguments)
+    monkeypatch.setattr("lab.grafting.blending.MAX_PIXELS", 80 * 80)
+    shrunk = blend(*arguments)
+    assert shrunk.box == full.box and shrunk.pixels.getpixel((0, 0)) == full.pixels.getpixel((0, 0))
+    assert np.abs(np.asarray(shrunk.pixels, float) - full.pixels).mean() < 0.05 * 60
+
+
 def test_a_box_is_trimmed_to_its_defect():
     ImageDraw.Draw(image := surface(0)).line((50, 50, 110, 110), "black", 3)
     mask = np.asarray(cut_out(as_photo(image), image, Region(0, (45, 45, 115, 115))).mask) > 0

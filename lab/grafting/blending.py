@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from PIL import Image
+from PIL import Image, ImageChops
 from torch import Tensor
 
 from lab.data.regions import PixelBox, whole_pixels
-from lab.grafting.cutouts import Cutout
+from lab.grafting.cutouts import MAX_PIXELS, Cutout
 from lab.grafting.sites import Pose
 from lab.grafting.surface import (
     as_tensor,
@@ -76,6 +76,25 @@ class Blend(NamedTuple):
 
 
 def blend(host: Image.Image, cutout: Cutout, pose: Pose, is_material: bool) -> Blend:
+    """A large cutout is kept shrunk, so a large graft is worked out on a shrunk host too. Only
+    the change is enlarged, which leaves the host's own detail as it was."""
+    left, top, right, bottom = Placement(pose, host.size).box
+    factor = math.ceil(math.sqrt((right - left) * (bottom - top) / MAX_PIXELS))
+    if factor <= 1:
+        return _blend(host, cutout, pose, is_material)
+    small = host.reduce(factor)
+    made = _blend(small, cutout, pose, is_material)
+    box, before = (left, top, right, bottom), small.crop(made.box)
+    size = right - left, bottom - top
+    lighter, darker = (
+        ImageChops.subtract(*pair).resize(size, Image.Resampling.BILINEAR)
+        for pair in ((made.pixels, before), (before, made.pixels))
+    )
+    pixels = ImageChops.subtract(ImageChops.add(host.crop(box), lighter), darker)
+    return Blend(box, pixels, made.visibility)
+
+
+def _blend(host: Image.Image, cutout: Cutout, pose: Pose, is_material: bool) -> Blend:
     placement = Placement(pose, host.size)
     before, source = (
         as_tensor(image) for image in (host.crop(placement.box), placement.warped(cutout.pixels))
