@@ -13,21 +13,10 @@ from lab.charts.maps import photo_map
 from lab.charts.scores import class_bars, confusion_matrix, gains, heat_map, radar, roc_curves
 from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
-from lab.evaluation.scores import HEADINGS
+from lab.evaluation.scores import HEADINGS, LEADING_COLUMNS
 
 # The CSV files beside the report hold every column.
-MAIN_COLUMNS = [
-    "augmenter",
-    "classifier",
-    "macro_f1",
-    "f1_low",
-    "f1_high",
-    "accuracy",
-    "g_mean",
-    "auc",
-    "vs_none",
-    "vs_geometric",
-]
+MAIN_COLUMNS = [*LEADING_COLUMNS, "vs_none", "vs_geometric"]
 CLASS_COLUMNS = ["augmenter", "class", "photos", "f1", "precision", "recall", "auc"]
 
 

@@ -17,6 +17,18 @@ SCORE_NAMES = {
     "loss": "Loss",
 }
 
+# What every table of a comparison's results starts with.
+LEADING_COLUMNS = (
+    "augmenter",
+    "classifier",
+    "macro_f1",
+    "f1_low",
+    "f1_high",
+    "accuracy",
+    "g_mean",
+    "auc",
+)
+
 HEADINGS = SCORE_NAMES | {
     "augmenter": "Method",
     "classifier": "Classifier",

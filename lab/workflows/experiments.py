@@ -20,6 +20,7 @@ from lab.evaluation import prose
 from lab.evaluation.comparison import Comparison
 from lab.evaluation.readiness import untrained_note
 from lab.evaluation.schema import CompareSettings
+from lab.evaluation.scores import LEADING_COLUMNS
 from lab.generators.runs import Run, open_run
 from lab.generators.settings import LOSS_SYMBOLS, GeneratorSettings
 from lab.outputs import prepare_report_folder
@@ -42,18 +43,7 @@ from lab.workspace import DEFAULT, Workspace
 SIZE = 64
 PROPOSED = "dccvae-acwgan-gp"
 BASELINE_MODELS = ("vae", "cae", "cvae", "gan", "ocgan", "acgan")
-SCORES = [
-    "augmenter",
-    "classifier",
-    "macro_f1",
-    "f1_low",
-    "f1_high",
-    "accuracy",
-    "g_mean",
-    "auc",
-    "loss",
-    "vs_none",
-]
+SCORES = [*LEADING_COLUMNS, "loss", "vs_none"]
 Outcome = tuple[pd.DataFrame, dict[str, Any], list[str]]  # a table, figures by caption, remarks
 
 
