@@ -20,8 +20,8 @@ DeviceName = Literal["auto", "cpu", "cuda", "mps"]
 DEVICE_VARIABLE = "DEFECT_LAB_DEVICE"
 
 
-@on_lasting_thread
 @cache
+@on_lasting_thread
 def gpu_faults() -> dict[str, str]:
     """For each kind of GPU that torch reports, why it cannot compute, or "" if it can.
 

@@ -115,9 +115,8 @@ def verdicts(comparison: Comparison) -> list[str]:
 
 def caveats(comparison: Comparison) -> list[str]:
     lines = [*comparison.record.left_out, *dict.fromkeys(comparison.untrained.values())]
-    if thin_classes(comparison):
+    if thin := thin_classes(comparison):
         lines.append(
-            f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): "
-            f"{', '.join(thin_classes(comparison))}."
+            f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): {', '.join(thin)}."
         )
     return lines + [f"{a} with {c} failed: {why}" for (a, c), why in comparison.failures.items()]
