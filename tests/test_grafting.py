@@ -215,7 +215,8 @@ def test_fit_says_what_grafts_added_and_keeps_them_only_for_a_gain(rare, workspa
     grafted, plain = (open_classifier(name, workspace) for name in ("with", "without"))
     tried = grafted.record.synthesis
     assert f"{tried.with_grafts:.3f} with them, and {tried.without:.3f} without" in printed
-    assert grafted.record.files == plain.record.files  # Only real photos are judged.
+    assert len(grafted.record.files) <= 13  # Only real photos are judged.
+    assert grafted.record.files == plain.record.files
     heads = [len(saved.finder.locator.state["hidden"]) for saved in (grafted, plain)]
     assert heads[0] == heads[1] * (2 if tried.with_grafts > tried.without else 1)
 
