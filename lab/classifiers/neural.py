@@ -1,6 +1,5 @@
 """Classifiers that learn in steps: a convolutional body, global average pooling, a dense head."""
 
-import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,7 +20,7 @@ from lab.training.batches import DeviceData
 from lab.training.budget import Budget
 from lab.training.engine import Engine
 from lab.training.learner import Clock, Learner, Losses
-from lab.training.loop import graphs_for, run_loop, take_step
+from lab.training.loop import run_loop, seconds_a_step
 
 CURVE_POINTS, WATCHED_A_CLASS = 10, 20
 
@@ -135,13 +134,8 @@ class Neural(Classifier):
             self.curve.append({"step": clock.step} | losses)
 
     def seconds_a_step(self, photos: PhotoSet) -> float:
-        data, clock = self._start(FitInputs(photos.at_most(2))), Clock()
-        times, graphs = [], graphs_for(self.engine)
-        for _ in range(6):
-            began = time.perf_counter()
-            take_step(self.network, self.engine, data, clock, 0, graphs)["training loss"].item()
-            times.append(time.perf_counter() - began)
-        return float(np.median(times))
+        data = self._start(FitInputs(photos.at_most(2)))
+        return seconds_a_step(self.network, self.engine, data, steps=6)
 
     @torch.no_grad()
     def embed(self, photos: PhotoSet) -> np.ndarray:

@@ -47,6 +47,18 @@ def take_step(
     return losses
 
 
+def seconds_a_step(learner: Learner, engine: Engine, data: DeviceData, steps: int) -> float:
+    """The median of the later half of `steps`; the earlier half warms up."""
+    clock = Clock(spent=0.5)  # Half way, a model of two phases is in its slower one.
+    graphs, times = graphs_for(engine), []
+    for _ in range(steps):
+        began = time.perf_counter()
+        losses = take_step(learner, engine, data, clock, 0, graphs)
+        next(iter(losses.values())).item()  # waits for a GPU
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[steps // 2 :]))
+
+
 def run_loop(
     learner: Learner,
     engine: Engine,

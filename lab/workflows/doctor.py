@@ -1,7 +1,6 @@
 """What this machine computes with, whether its answers are right, and how fast it is."""
 
 import copy
-import statistics
 import time
 from dataclasses import dataclass
 
@@ -21,8 +20,7 @@ from lab.generators import GENERATORS
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.training.engine import Engine
-from lab.training.learner import Clock
-from lab.training.loop import graphs_for, take_step
+from lab.training.loop import seconds_a_step
 from lab.wording import duration
 from lab.workflows.base import workflow
 
@@ -115,12 +113,7 @@ def _gradient_agreement(photos: PhotoSet, device: torch.device) -> float:
 def _training_speed(name: str, photos: PhotoSet, device: torch.device) -> str:
     kind, engine = GENERATORS[name], Engine(device)
     model, data = prepare(kind.fitted_to(GeneratorSettings(model=name), device), photos, engine, 0)
-    clock, graphs, times = Clock(spent=0.5), graphs_for(engine), []
-    for _ in range(16):
-        began = time.perf_counter()
-        next(iter(take_step(model, engine, data, clock, 0, graphs).values())).item()
-        times.append(time.perf_counter() - began)
-    step = statistics.median(times[8:])  # The first ones warm up.
+    step = seconds_a_step(model, engine, data, steps=16)
     return (
         f"`{name}` trains on {model.batch_size / step:.0f} images a second at 128 px. The "
         f"{kind.steps_to_learn:,} steps that it needs take about "
