@@ -64,7 +64,8 @@ def test_verdicts_are_paired():
         for wrong in (60, 52, 59)
     )
     assert interval(better)[0] < interval(base)[1]
-    assert [verdict(better - base), verdict(base - better), verdict(barely - base)] == [
+    gains = (better - base, base - better, barely - base)
+    assert [verdict(*interval(gain)) for gain in gains] == [
         "helped",
         "hurt",
         "too close to call",

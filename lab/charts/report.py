@@ -50,14 +50,7 @@ def comparison_report(comparison: Comparison) -> str:
     sections = [
         Section(
             "Verdict",
-            [
-                prose.recommendation(comparison),
-                prose.small_print(comparison),
-                prose.method(comparison),
-                *prose.verdicts(comparison),
-                *prose.caveats(comparison),
-                *comparison.notes,
-            ],
+            prose.account(comparison),
             figures={f"Gains with {best}": gains(own, "none")} if "gain_none" in own else {},
         ),
         Section(

@@ -42,17 +42,7 @@ def compare(**options: Any) -> None:
     comparison = call("compare", generator=take(options, "size", "preset"), **options)
     table = comparison.results.pivot_table("macro_f1", "augmenter", "classifier", sort=False)
     click.echo(f"{comparison.name}: macro-F1\n{table.round(3).to_string()}")
-    click.echo(
-        "\n".join(
-            [
-                prose.recommendation(comparison),
-                prose.method(comparison),
-                *prose.verdicts(comparison),
-                *prose.caveats(comparison),
-                *comparison.notes,
-            ]
-        )
-    )
+    click.echo("\n".join(prose.account(comparison)))
 
 
 @main.command("map")

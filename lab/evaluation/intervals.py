@@ -53,8 +53,8 @@ def interval(resamples: np.ndarray) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def verdict(differences: np.ndarray) -> Verdict:
-    low, high = interval(differences)
+def verdict(low: float, high: float) -> Verdict:
+    """From the interval of a difference."""
     return "helped" if low > 0 else "hurt" if high < 0 else "too close to call"
 
 

@@ -6,11 +6,17 @@ import numpy as np
 import pandas as pd
 
 from lab.evaluation.comparison import Comparison
+from lab.evaluation.intervals import verdict
 from lab.evaluation.schema import ComparisonRecord
 from lab.evaluation.statistics import BASELINES, UNTRAINED, gain
 from lab.wording import counted
 
 FEW_SPECIMENS = 5
+SURENESS = {
+    "helped": "a clear gain",
+    "hurt": "a loss there",
+    "too close to call": "too close to call",
+}
 
 
 def selection_caveat(comparison: Comparison) -> str:
@@ -47,7 +53,7 @@ def recommendation(comparison: Comparison) -> str:
     change, low, high = gain(
         record, comparison.probabilities, selection.best, ("none", classifier), is_test
     )
-    sureness = "a clear gain" if low > 0 else "a loss there" if high < 0 else "too close to call"
+    sureness = SURENESS[verdict(low, high)]
     span = f"95%: {low:+z.3f} to {high:+z.3f}"
     return f"{score}, {change:+z.3f} against none, which is {sureness} ({span})."
 
@@ -62,7 +68,7 @@ def small_print(comparison: Comparison) -> str:
     if record.has_validation:
         lines.append(
             "The validation photos chose it, so that score is from the "
-            f"{counted(record.parts.count('test'), 'test photo')} alone. The charts use both, and "
+            f"{counted(record.parts.count('test'), 'test photo')} alone. The other scores use both, and "
             "can differ."
         )
     return " ".join(lines)
@@ -120,3 +126,16 @@ def caveats(comparison: Comparison) -> list[str]:
             f"Too few test photos to judge (under {FEW_SPECIMENS} specimens): {', '.join(thin)}."
         )
     return lines + [f"{a} with {c} failed: {why}" for (a, c), why in comparison.failures.items()]
+
+
+def account(comparison: Comparison) -> list[str]:
+    """All of the above, for the report and the command."""
+    lines = [
+        recommendation(comparison),
+        small_print(comparison),
+        method(comparison),
+        *verdicts(comparison),
+        *caveats(comparison),
+        *comparison.notes,
+    ]
+    return [line for line in lines if line]

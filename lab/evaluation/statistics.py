@@ -67,12 +67,10 @@ def results_table(
         row |= {"f1_low": low, "f1_high": high, "photos": len(truth)}
         for baseline in BASELINES:
             if (other := (baseline, classifier)) in resampled and other != arm:
-                differences = over_repeats(values - resampled[other])
-                row[f"vs_{baseline}"] = (
-                    UNTRAINED if augmenter in untrained else verdict(differences)
-                )
+                span = interval(over_repeats(values - resampled[other]))
+                row[f"vs_{baseline}"] = UNTRAINED if augmenter in untrained else verdict(*span)
                 row[f"gain_{baseline}"] = scores[arm]["macro_f1"] - scores[other]["macro_f1"]
-                row[f"gain_{baseline}_low"], row[f"gain_{baseline}_high"] = interval(differences)
+                row[f"gain_{baseline}_low"], row[f"gain_{baseline}_high"] = span
         for part in ("val", "test") if record.has_validation else ():
             row[f"{part}_macro_f1"] = macro_f1(
                 truth, predictions[arm], np.array(record.parts) == part
