@@ -91,6 +91,7 @@ def test_boxes_give_a_model_that_finds_each_defect_in_a_whole_photo(gate, tmp_pa
         "defect_score",
         "decision",
     ]
+    assert rows["odd.png"]["note"] == "it is unlike anything in training"
     assert [rows.pop(name)["decision"] for name in ("both.png", "odd.png", "broken.jpg")] == [
         "fail",
         "review",
@@ -109,6 +110,12 @@ def test_boxes_give_a_model_that_finds_each_defect_in_a_whole_photo(gate, tmp_pa
     assert heat.shape == SIZE[::-1] and quiet.max() < heat.max() < 255
     assert any(left <= x <= right and top <= y <= bottom for _, (left, top, right, bottom) in marks)
     command("predict", "gate", new / "both.png", *outputs)  # Both replace their earlier selves.
+
+
+def test_a_familiar_photo_that_is_held_back_says_why(gate, monkeypatch):
+    monkeypatch.setattr(type(gate), "threshold", -np.inf)
+    [call] = inspect(gate, [part(101)[0]])
+    assert call.decision == "review" and "known defects scored as low" in call.note
 
 
 def test_the_card_says_when_defects_are_too_few_and_the_rate_moves_without_a_refit(gate):

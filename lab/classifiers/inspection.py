@@ -16,6 +16,8 @@ from lab.data.photos import PhotoSet
 from lab.locating.findings import Finding, findings_of, heat_of
 
 UNSURE_BELOW = 0.6
+TOO_NEAR = "it is probably good, but some known defects scored as low"
+UNFAMILIAR = "it is unlike anything in training"
 HINT = 0.5  # how much the photo's own call counts in naming a finding
 
 
@@ -70,6 +72,8 @@ def inspect(
         if record.good is not None:
             call.defect_score = round(float(defect_scores(logs[row, None], record.good)[0]), 4)
             call.decision = decide(call.defect_score, saved.threshold, is_familiar)
+            if call.decision == "review":
+                call.note = TOO_NEAR if is_familiar else UNFAMILIAR
         if maps:
             _locate(call, saved, maps[row], size)
         calls.append(call)

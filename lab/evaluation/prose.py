@@ -68,8 +68,8 @@ def small_print(comparison: Comparison) -> str:
     if record.has_validation:
         lines.append(
             "The validation photos chose it, so that score is from the "
-            f"{counted(record.parts.count('test'), 'test photo')} alone. The other scores use both, and "
-            "can differ."
+            f"{counted(record.parts.count('test'), 'test photo')} alone. The other scores use "
+            "both, and can differ."
         )
     return " ".join(lines)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import streamlit as st
 
 from lab.charts.overlay import enlarged, with_boxes, with_heat
+from lab.classifiers.inspection import UNFAMILIAR
 from lab.classifiers.occlusion import evidence
 from lab.classifiers.saved import SavedClassifier
 from lab.data.dataset import Dataset
@@ -35,7 +36,7 @@ SURENESS = {
     "unfamiliar": "unfamiliar",
     "unreadable": "unreadable",
 }
-REMARKS = {"unsure": "No class stands out.", "unfamiliar": "It is unlike anything in training."}
+REMARKS = {"unsure": "no class stands out", "unfamiliar": UNFAMILIAR}
 DECISIONS = {
     "pass": ":green-badge[Pass]",
     "fail": ":red-badge[Fail]",
@@ -186,7 +187,8 @@ def _evidence(
 def _one_photo(saved: SavedClassifier, batch: Batch, number: int) -> None:
     call = batch.record.calls[number]
     row = call.row
-    remark = f"{row['note'].capitalize()}." if row["note"] else REMARKS.get(row["status"], "")
+    note = row["note"] or REMARKS.get(row["status"])
+    remark = f"{note.capitalize()}." if note else ""
     verdict = DECISIONS.get(row.get("decision", ""), "")
     st.markdown(f"**{text(row['label'])}**, {row['confidence']:.0%} sure. {remark} {verdict}")
     photo, heat, caption = enlarged(batch.preview(number)), batch.heat(number), row["path"]
