@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -159,6 +160,20 @@ def test_maps_hold_real_and_synthetic_points(paint, projector, features):
     assert points.origins.count("real") == paint.counts.train.sum()
     assert np.bincount(points.labels).tolist() == [paint.counts.train.max()] * 3
     assert np.isfinite([points.x, points.y]).all()
+
+
+def test_umap_leaves_the_number_of_threads_as_it_was():
+    """In a new process, since numba starts its threads only once."""
+    script = """
+import numpy, torch
+from lab.evaluation.projection import project
+print(torch.get_num_threads())
+project(numpy.random.default_rng(0).normal(size=(8, 4)), "UMAP")
+print(torch.get_num_threads())
+"""
+    env = os.environ | {"NUMBA_NUM_THREADS": "2"}
+    threads = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=env)
+    assert threads.split() == [b"1", b"1"]
 
 
 def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
