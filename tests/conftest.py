@@ -69,7 +69,9 @@ def paint(stocked, workspace):
 @pytest.fixture(scope="session")
 def fitted(once, stocked):
     def fill(home):
-        lab.fit("paint", "sorter", workspace=lab.Workspace(root=shutil.copytree(stocked, home)))
+        with pytest.MonkeyPatch.context() as patch:  # As in a job, whose refit then has a cache.
+            patch.setattr("lab.classifiers.auto.ORDINARY_PHOTOS", 51)
+            lab.fit("paint", "sorter", workspace=lab.Workspace(root=shutil.copytree(stocked, home)))
 
     return once("fitted", fill)
 

@@ -51,7 +51,7 @@ def test_the_card_comes_from_models_that_never_saw_the_specimen(sorter, monkeypa
             "paint", lab.Edit(action="relabel", rows=rows.tolist(), label=f"random {label}")
         )
     monkeypatch.setattr(
-        PatchFeatures, "embed", lambda *_: pytest.fail("A refit must use the cache.")
+        PatchFeatures, "tokens", lambda *_: pytest.fail("A refit must use the cache.")
     )
     card = ModelCard(lab.fit("paint", "sorter", replace=True).record)
     estimate, low, high = card.macro_f1
@@ -83,6 +83,17 @@ def test_in_a_comparison_auto_learns_the_surface_from_training_photos_alone(
     )
     lab.compare("paint", augmenters=["none"], classifiers=["auto"], maps=False)
     assert seen == [open_dataset("paint", workspace).counts.train.sum()]
+
+
+def test_a_fit_reads_each_photo_once_for_the_surface_and_once_for_all_else(tmp_path, monkeypatch):
+    lab.import_dataset(write_photos(tmp_path / "in", {"Cracking": 3, "Pinholing": 2}), "few")
+    monkeypatch.setattr("lab.classifiers.fitting.MAX_UNMARKED", 4)  # One photo is not scanned.
+    read, tokens = [], PatchFeatures.tokens
+    monkeypatch.setattr(
+        PatchFeatures, "tokens", lambda net, images: read.extend(images) or tokens(net, images)
+    )
+    lab.fit("few", "few")
+    assert len(read) == 2 * 5
 
 
 def test_classes_of_one_photo_fit(tmp_path):

@@ -74,14 +74,14 @@ def test_the_scanner_of_auto_and_its_locator_keeps_to_its_device(on_meta):
     from lab.features.extractors import extractor
     from lab.features.patches import PatchFeatures
     from lab.locating.eyes import PretrainedEye
-    from lab.locating.scanner import Scanner, fit_projection
+    from lab.locating.scanner import Scanner, survey
     from lab.locating.tiles import Tiling
 
     eye, views = (
         PretrainedEye(extractor(PatchFeatures)),
         [(shapes(0, 1).photos[0].load(), Tiling())],
     )
-    [scan] = Scanner(eye, fit_projection(eye, views)).scan(views, whole=True)
+    [scan] = Scanner(eye, survey(eye, views, whole=True)[0]).scan(views, whole=True)
     assert scan.cells.fine.is_cpu and scan.whole.is_cpu
 
 

@@ -14,7 +14,7 @@ from lab.classifiers.auto import Auto, Head, Heads
 from lab.classifiers.finder import Finder, FinderRecord, eye_of
 from lab.classifiers.joining import Joining, fit_joining
 from lab.classifiers.synthesis import GraftedHeads, Synthesis, grafted_scenes
-from lab.data.photos import PhotoSet
+from lab.data.photos import Photo, PhotoSet
 from lab.data.split import group_folds
 from lab.features.patches import cache_name
 from lab.locating.flaws import flawed
@@ -63,13 +63,9 @@ def fit_auto(photos: PhotoSet, seed: int, synthesis: bool) -> Fitted:
     model = Auto("auto", len(photos.classes), "dinov2")
     statistics = model.learn_surface(photos)
 
-    located = fit_finders(
-        photos if is_joined else few_of(photos), record, statistics, seed, synthesis
-    )
-    is_one_view = is_joined and not record.tile_share
-    features = (
-        located.features(located.scenes) if is_one_view else torch.tensor(model.embed(photos))
-    )
+    scanned = photos if is_joined else few_of(photos)
+    located = fit_finders(scanned, record, statistics, seed, synthesis)
+    features = _whole_features(model, photos, scanned, located)
     # A whole view of a tiled photo shows too little, and good photos alone teach no classes.
     has_opinion = not (record.tile_share or is_all_good)
     heads = [_heads_by_fold(Heads(features, photos), folds, has_opinion, seed)] * len(
@@ -104,7 +100,17 @@ def fit_auto(photos: PhotoSet, seed: int, synthesis: bool) -> Fitted:
 
 def few_of(photos: PhotoSet) -> PhotoSet:
     """As many as a locator needs when it only draws maps."""
-    return photos.at_most(_fair_share(photos.counts, MAX_UNMARKED))
+    return _first_of_each_class(photos, _fair_share(photos.counts, MAX_UNMARKED))
+
+
+def _whole_features(model: Auto, photos: PhotoSet, scanned: PhotoSet, located: Located) -> Tensor:
+    """DINOv2 takes most of the time, so no photo that was scanned whole goes through it again."""
+    known: dict[Photo, Tensor] = {}
+    if not located.finders[0].record.tile_share:
+        known.update(zip(scanned.photos, located.features(located.scenes), strict=True))
+    if rest := [photo for photo in photos.photos if photo not in known]:
+        known.update(zip(rest, torch.from_numpy(model.embed(photos.holding(rest))), strict=True))
+    return torch.stack([known[photo] for photo in photos.photos])
 
 
 def fit_finders(
@@ -142,9 +148,13 @@ def _fair_share(counts: np.ndarray, total: float) -> int:
 
 
 def _within_budget(photos: PhotoSet, share: float | None) -> PhotoSet:
-    """Marked photos come first. The choice is by digest, so a correction changes little of it."""
     tiles = np.mean([Tiling.of(photo.size, share).tiles for photo in photos.photos])
     limit = min(MAX_PHOTOS, _fair_share(photos.counts, MAX_TILES / tiles))
+    return _first_of_each_class(photos, limit)
+
+
+def _first_of_each_class(photos: PhotoSet, limit: int) -> PhotoSet:
+    """Marked photos come first. The choice is by digest, so a correction changes little of it."""
     ranks = [(not any(mark.has_place for mark in p.marks), p.digest) for p in photos.photos]
     order = np.array(sorted(range(len(photos)), key=ranks.__getitem__))
     kept = [order[photos.labels[order] == label][:limit] for label in range(len(photos.classes))]

@@ -1,6 +1,6 @@
 """From photos to their cells, cut down to the dataset's principal components."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -33,9 +33,16 @@ def _batches(views: Sequence[View]) -> Iterator[tuple[Tensor, Tensor]]:
 
 
 @torch.no_grad()
-def fit_projection(eye: Eye, views: Sequence[View]) -> Tensors:
+def survey(eye: Eye, views: Sequence[View], whole: bool) -> tuple[Tensors, list[Scan]]:
+    """A projection fitted to these views, and their scans, from one pass through the eye."""
+    raw, features = zip(*(eye(*batch, whole) for batch in _batches(views)), strict=True)
+    projection = _fit_projection(raw)
+    cells = map(Scanner(eye, projection).projected, raw)
+    return projection, _by_view(views, zip(cells, features, strict=True))
+
+
+def _fit_projection(seen: Sequence[Cells]) -> Tensors:
     """It uses no label. The head's inputs are whitened; keys keep their distances."""
-    seen = [eye(*batch, False)[0] for batch in _batches(views)]
     projection = {}
     for name, parts in zip(Cells._fields, zip(*seen, strict=True), strict=True):
         rows = torch.cat([part.flatten(0, 2).cpu() for part in parts]).float()
@@ -57,18 +64,24 @@ class Scanner(nn.Module):
 
     def forward(self, large: Tensor, small: Tensor, whole: bool) -> tuple[Cells, Tensor | None]:
         raw, features = self.eye(large, small, whole)
+        return self.projected(raw), features
+
+    def projected(self, raw: Cells) -> Cells:
         parts = []
         for name, part in raw._asdict().items():
             mean, axes = (self.projection[f"{name}_{key}"].to(part) for key in ("mean", "axes"))
             parts.append(((part - mean) @ axes).clamp(-LIMITS[name], LIMITS[name]))
-        return Cells(*parts), features
+        return Cells(*parts)
 
     @torch.no_grad()
     def scan(self, views: Sequence[View], whole: bool) -> list[Scan]:
         """`whole` needs photos of one tile each."""
-        outputs = [self(*batch, whole) for batch in _batches(views)]
-        cells, features = zip(*outputs, strict=True)
-        counts = [tiling.tiles for _, tiling in views]
-        parts = (torch.cat(part).float().cpu().split(counts) for part in zip(*cells, strict=True))
-        wholes = [None] * len(views) if features[0] is None else torch.cat(features).cpu()
-        return [Scan(Cells(*own), row) for *own, row in zip(*parts, wholes, strict=True)]
+        return _by_view(views, (self(*batch, whole) for batch in _batches(views)))
+
+
+def _by_view(views: Sequence[View], batches: Iterable[tuple[Cells, Tensor | None]]) -> list[Scan]:
+    cells, features = zip(*batches, strict=True)
+    counts = [tiling.tiles for _, tiling in views]
+    parts = (torch.cat(part).float().cpu().split(counts) for part in zip(*cells, strict=True))
+    wholes = [None] * len(views) if features[0] is None else torch.cat(features).cpu()
+    return [Scan(Cells(*own), row) for *own, row in zip(*parts, wholes, strict=True)]

@@ -10,7 +10,7 @@ from lab import progress
 from lab.errors import LabError
 from lab.features.cache import cached_files
 from lab.locating.eyes import Cells, Eye
-from lab.locating.scanner import LIMITS, Scan, Scanner, View, fit_projection
+from lab.locating.scanner import LIMITS, Scan, Scanner, View, survey
 from lab.locating.scenes import Scene
 from lab.tensors import read_tensors, write_tensors
 from lab.threads import chunks, map_in_threads
@@ -24,15 +24,18 @@ class ScanStore:
     def __init__(self, folder: Path, eye: Callable[[], Eye], scenes: Sequence[Scene]) -> None:
         self._eye = eye
         self._is_tiled = any(scene.tiling.tiles > 1 for scene in scenes)
+        surveyed: list[Scene] = []
+        scans: list[Scan] = []
         if not (projection := next(cached_files(folder), None)):
             progress.report(0, "Learning how places differ")
-            surveyed = sorted(scenes, key=lambda scene: scene.key)  # as good as random
-            count = max(4, SURVEYED_TILES // surveyed[0].tiling.tiles)
-            projection = fit_projection(eye(), _views(surveyed[:count]))
+            shuffled = sorted(scenes, key=lambda scene: scene.key)  # as good as random
+            surveyed = shuffled[: max(4, SURVEYED_TILES // shuffled[0].tiling.tiles)]
+            projection, scans = survey(eye(), _views(surveyed), not self._is_tiled)
             write_tensors(folder / "projection.safetensors", projection)
         self.projection = projection
         digest = hashlib.sha256(projection["fine_axes"].numpy().tobytes()).hexdigest()
         self._folder = folder / digest[:12]
+        self._write(surveyed, scans)
 
     @cached_property
     def _scanner(self) -> Scanner:
@@ -48,7 +51,9 @@ class ScanStore:
             self._compute(batch)
 
     def _compute(self, scenes: Sequence[Scene]) -> None:
-        scans = self._scanner.scan(_views(scenes), not self._is_tiled)
+        self._write(scenes, self._scanner.scan(_views(scenes), not self._is_tiled))
+
+    def _write(self, scenes: Sequence[Scene], scans: Sequence[Scan]) -> None:
         for scene, (cells, whole) in zip(scenes, scans, strict=True):
             packed = {
                 name: (part * (127 / LIMITS[name])).round().char()
