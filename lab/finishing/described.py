@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.transforms.functional import gaussian_blur
 
+from lab.data.photos import PhotoSet
 from lab.features.extractors import ResNetFeatures, extractor
 from lab.features.weights import local_weights
 
@@ -84,6 +85,19 @@ class Described:
 
     @cached_property
     def looks(self) -> Tensor:
+        return looks_of(self.pixels)
+
+
+class DescribedPhotos(Described):
+    def __init__(self, photos: PhotoSet) -> None:
+        super().__init__(photos.pixels(SIDE))
+        self._photos = photos
+
+    @cached_property
+    def looks(self) -> Tensor:
+        """The import has cached these already."""
+        if local_weights("resnet18"):
+            return torch.from_numpy(self._photos.features("resnet18"))
         return looks_of(self.pixels)
 
 

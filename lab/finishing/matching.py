@@ -13,8 +13,8 @@ from lab.data.photos import PhotoSet
 from lab.finishing.collage import CORNERS, PATCH, Cell, Collage, Piece
 from lab.finishing.described import (
     GRID,
-    SIDE,
     Described,
+    DescribedPhotos,
     Flip,
     Gamut,
     as_images,
@@ -51,7 +51,7 @@ class Palette:
         each = -(-DONORS // len(training.classes)) if self.is_rare else 0
         self.own_count, self.may_flip = len(own), may_flip
         self.photos = own.holding([*own.photos, *others.at_most(each).photos])
-        self.real = Described(self.photos.pixels(SIDE))
+        self.real = DescribedPhotos(self.photos)
         cells = self.real.cells
         self._spectra = torch.fft.rfft2(cells)
         self._energy = F.conv2d(cells.square().sum(1, keepdim=True), FOCUS[None, None])[:, 0]
