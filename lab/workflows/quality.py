@@ -51,8 +51,8 @@ class _Judge:
         own = photos.of_class(label)
         return (self._raw(own) - self._mean) / self._std if own else np.empty((0, len(self._mean)))
 
-    def drawn(self, sampler: Sampler, label: int) -> np.ndarray:
-        return (self._of_pixels(sampler.sample(label, JUDGED_A_CLASS, 0)) - self._mean) / self._std
+    def drawn(self, samples: np.ndarray) -> np.ndarray:
+        return (self._of_pixels(samples) - self._mean) / self._std
 
 
 def _validation_distances(run: Run, samplers: list[Sampler], workspace: Workspace) -> np.ndarray:
@@ -62,9 +62,11 @@ def _validation_distances(run: Run, samplers: list[Sampler], workspace: Workspac
         raise LabError(f"This chooses on validation photos, and '{run.record.dataset}' has none.")
     validation = [judge.real(judge.unseen, label) for label in labels]
     tracked = progress.track(labels, len(labels), "Scoring on validation photos")
-    return np.array(
-        [[kid(judge.drawn(s, label), validation[label]) for s in samplers] for label in tracked]
-    )
+
+    def distance(sampler: Sampler, label: int) -> float:
+        return kid(judge.drawn(sampler.sample(label, JUDGED_A_CLASS, 0)), validation[label])
+
+    return np.array([[distance(sampler, label) for sampler in samplers] for label in tracked])
 
 
 def validation_kid(run: Run, workspace: Workspace) -> float:
@@ -91,8 +93,8 @@ def measure_quality(run: str, *, workspace: Workspace = DEFAULT) -> Quality:
     screen = Screen(source, training_photos(source, dataset_of(source, workspace)))
     quality = Quality(steps=source.record.steps, classes={})
     for label, name in enumerate(progress.track(classes, len(classes), "Measuring")):
-        drawn = judge.drawn(sampler, label)
-        found = screen.copying(sampler.sample(label, JUDGED_A_CLASS, 0), label)
+        samples = sampler.sample(label, JUDGED_A_CLASS, 0)
+        drawn, found = judge.drawn(samples), screen.copying(samples, label)
         training, unseen = judge.real(judge.training, label), judge.real(judge.unseen, label)
         scores = {
             "KID": kid(drawn, unseen),
