@@ -1,9 +1,10 @@
 import shlex
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
-from helpers import ROOT, command
+from helpers import ROOT, command, read_csv
 
 import lab
 from lab.cli import main
@@ -39,6 +40,32 @@ def test_a_mistake_is_one_message(paint, workspace, tmp_path, words, cause):
     assert output.count("\n") == 1
     assert workspace.names("run") == ["quick"]
     assert not (tmp_path / "out").exists()
+
+
+def test_a_target_sets_one_class_and_the_rest_match_the_largest(paint, tmp_path):
+    command(
+        "rebalance",
+        "paint",
+        "--method",
+        "oversample",
+        "--target",
+        "Cracking=25",
+        "--out",
+        tmp_path / "r",
+    )
+    rows = read_csv(tmp_path / "r/manifest.csv")
+    largest = paint.counts.train.max()
+    assert Counter(row["label"] for row in rows if row["split"] == "train") == {
+        "Cracking": 25,
+        "Pinholing": largest,
+        "Orange skin": largest,
+    }
+
+
+def test_a_deleted_run_leaves_the_list(paint):
+    assert "quick" in command("list")
+    command("delete", "run", "quick")
+    assert "runs: none" in command("list")
 
 
 def test_help_imports_nothing_heavy():

@@ -3,6 +3,7 @@
 import re
 import shlex
 import shutil
+from itertools import product
 
 import pytest
 from helpers import ROOT, command, read_csv, write_photos
@@ -55,9 +56,9 @@ def test_the_manuals_commands_run_in_order(tmp_path, monkeypatch):
             )
             said += command(*shlex.split(line), *QUICK.get(words[0], []))
     assert len(list(tmp_path.glob("samples/*/*.png"))) == 6 and len(read_csv("calls.csv")) == 1
-    assert {row["augmenter"] for row in read_csv("compared/results.csv")} == {
-        *("none", "oversample", "geometric", "smote", "fast")
-    }
+    arms = {(row["augmenter"], row["classifier"]) for row in read_csv("compared/results.csv")}
+    methods = ("none", "oversample", "geometric", "smote", "fast")
+    assert arms == set(product(methods, ("svm", "knn", "random-forest")))
     assert "smote against none" in said and (tmp_path / "for-my-detector/data.yaml").exists()
 
 

@@ -204,6 +204,7 @@ def test_sample_writes_exact_counts_with_their_tags(paint, tmp_path):
 
 def test_an_ensemble_takes_the_snapshot_that_is_best_on_validation(paint, tmp_path, monkeypatch):
     monkeypatch.setattr("lab.workflows.quality.ENSEMBLE_SIZE", 1)
+    monkeypatch.setattr("lab.workflows.quality.JUDGED_A_CLASS", 10)
     run = lab.train("paint", "run", size=32, steps=100, width=8)
     (run.folder / "snapshots").mkdir(exist_ok=True)
     good = read_tensors(run.weights)

@@ -221,7 +221,8 @@ def test_fit_says_what_grafts_added_and_keeps_them_only_for_a_gain(rare, workspa
     assert heads[0] == heads[1] * (2 if tried.with_grafts > tried.without else 1)
 
 
-def test_a_run_gives_new_shapes(rare, tmp_path):
+def test_a_run_gives_new_shapes(rare, tmp_path, monkeypatch):
+    monkeypatch.setattr("lab.augmenters.graft.MAX_SOURCES", 4)
     lab.train("rare", "run", size=32, steps=8, width=8)
     lab.rebalance("rare", "graft", tmp_path / "real", format="masks")
     lab.rebalance("rare", "graft", tmp_path / "mixed", format="masks", run="run")

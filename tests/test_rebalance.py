@@ -24,18 +24,19 @@ NOTHING = dict.fromkeys(lab.Geometric.model_fields, False)
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_contract(paint, workspace, method):
+def test_contract(paint, workspace, method, monkeypatch):
     """Exact counts from classes of one, two and many photos; seeded; the real photos stay."""
-    training = paint.part("train").at_most(np.array([2, 16, 1]))
+    monkeypatch.setattr("lab.augmenters.graft.MAX_SOURCES", 4)
+    training = paint.part("train").at_most(np.array([2, 9, 1]))
 
     def balanced(seed):
         augmenter = build_augmenter(method, training, lab.Geometric(), open_run("quick", workspace))
         return augmenter.balance(lab.Targets(), seed).photos
 
     photos = balanced(0)
-    assert photos.counts.tolist() == ([2, 16, 1] if method == "none" else [16] * 3)
-    assert photos.photos[:19] == training.photos
-    assert "real" not in {photo.origin for photo in photos.photos[19:]}
+    assert photos.counts.tolist() == ([2, 9, 1] if method == "none" else [9] * 3)
+    assert photos.photos[:12] == training.photos
+    assert "real" not in {photo.origin for photo in photos.photos[12:]}
     assert np.array_equal(photos.pixels(16), balanced(0).pixels(16))
 
 
