@@ -11,7 +11,7 @@ import lab
 from lab.data.coating import render
 from lab.data.photos import Photo, PhotoSet
 from lab.finishing.copying import COPY_FROM, Originals
-from lab.finishing.described import Described
+from lab.finishing.described import Described, enlarged
 from lab.finishing.herding import herd
 from lab.finishing.matching import Palette
 from lab.sharing import visitor_workspace
@@ -181,3 +181,33 @@ def test_a_small_masked_defect_appears_once_and_whole(tmp_path):
     for collage in collages(palette, [np.asarray(texture(n, (128, 128))) for n in range(50, 58)]):
         is_dark = collage.draw((128, 128)).mean(2) < 45
         assert connected(is_dark)[1] == 1 and is_dark.sum() > 40
+
+
+def test_the_quick_enlargement_is_torchs():
+    small = torch.rand(2, 3, 16, 16)
+    expected = torch.nn.functional.interpolate(small, (50, 131), mode="bicubic")
+    torch.testing.assert_close(enlarged(small, (50, 131)), expected)
+
+
+def walls(colours, paint=None):
+    images = [Image.new("RGB", (128, 128), colour) for colour in colours]
+    for image in images if paint else ():
+        paint(ImageDraw.Draw(image))
+    return images
+
+
+def test_a_large_mark_keeps_its_body_though_the_guide_lacks_it():
+    real = walls(["#999"] * 24, lambda pen: pen.circle((64, 64), 36, "#333"))
+    [guide] = walls(["#888"], lambda pen: pen.circle((64, 64), 36, outline="#333", width=4))
+    [collage] = collages(Palette(photo_set(real), 0, (True, True)), [np.asarray(guide)])
+    grey = collage.draw((128, 128)).mean(2)
+    assert np.quantile(grey, 0.9) - np.quantile(grey, 0.1) > 0.8 * (0x99 - 0x33)
+
+
+def test_walls_of_different_colours_meet_without_a_step():
+    real = walls([(60 + 6 * n, 200 - 6 * n, 120) for n in range(24)])
+    palette = Palette(photo_set(real), 0, (True, True))
+    guide = Described(np.array(walls([(120, 140, 120)]))[:1])
+    collage = palette.collage(guide, 0, torch.tensor([0, 23]))
+    assert len(collage.photos) == 2
+    assert np.abs(collage.draw((128, 128)) - np.array([120, 140, 120])).max() <= 1

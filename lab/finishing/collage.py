@@ -10,6 +10,7 @@ from torch import Tensor
 
 from lab.data.photos import Photo
 from lab.finishing.described import GRID, SIDE, Flip, Gamut, enlarged, flipped
+from lab.finishing.poisson import poisson_blend
 
 PATCH = 20  # cells a side. Smaller patches break marks; larger ones make copies.
 CORNERS = [(y, x) for y in (0, GRID - PATCH) for x in (0, GRID - PATCH)]
@@ -18,6 +19,13 @@ DEFECT_CLAIM = 12.0  # No other piece may cover a defect that a mask shows.
 MARK_PULL = 2.0  # how far a seam gives way to a mark
 
 Cell = tuple[int, int]  # row and column on the grid
+
+TAPER = torch.sin(torch.pi * (torch.arange(PATCH) + 0.5) / PATCH)
+FOCUS = torch.outer(TAPER, TAPER)  # the weight of each cell of a patch: most at its middle
+
+
+def patch_at(cells: Tensor, top: int, left: int) -> Tensor:
+    return cells[..., top : top + PATCH, left : left + PATCH]
 
 
 @dataclass(frozen=True)
@@ -45,19 +53,27 @@ class Collage:
 
     def _claims(self) -> list[Tensor]:
         """The log of each piece's weight in its cells: most at its middle, and on its marks."""
-        edge = torch.sin(torch.pi * (torch.arange(PATCH) + 0.5) / PATCH).log() * SEAM_SHARPNESS
         energy = torch.stack([piece.cells.square().mean(0, keepdim=True) for piece in self.pieces])
         marks = F.avg_pool2d(energy, 5, 1, 2, count_include_pad=False)
         marks = (marks / (marks.median() + 1e-7) + 1).log()
         defects = torch.stack([piece.defect[None] for piece in self.pieces])
         defects = F.avg_pool2d(F.max_pool2d(defects, 3, 1, 1), 3, 1, 1, count_include_pad=False)
-        return list(
-            torch.lerp(edge + edge[:, None], torch.tensor(DEFECT_CLAIM), defects)
-            + MARK_PULL * marks
-        )
+        plain = SEAM_SHARPNESS * FOCUS.log()
+        return list(torch.lerp(plain, torch.tensor(DEFECT_CLAIM), defects) + MARK_PULL * marks)
+
+    def _joined_shading(self) -> Tensor:
+        """[3, GRID, GRID]: the pieces' own, in the guide's colour and light."""
+        guide, *own = enlarged(torch.stack([self.shading, *(p.shading for p in self.pieces)]), GRID)
+        layers, weights = (torch.zeros(len(own), channels, GRID, GRID) for channels in (3, 1))
+        for piece, shading, layer, weight in zip(self.pieces, own, layers, weights, strict=True):
+            patch_at(layer, *piece.target)[:] = flipped(
+                patch_at(shading, *piece.source), piece.flip
+            )
+            patch_at(weight, *piece.target)[:] = FOCUS.square()
+        return self.gamut.holding(poisson_blend(layers, weights, guide))
 
     def draw(self, size: tuple[int, int]) -> np.ndarray:
-        """uint8 [height, width, 3]: real detail on the guide's shading."""
+        """uint8 [height, width, 3]: real patches in the guide's light."""
         width, height = size
         scale = np.array([height, width]) / GRID
         extent = np.ceil(PATCH * scale).astype(int)
@@ -68,7 +84,7 @@ class Collage:
                 for corner in (piece.source, piece.target)
             )
             detail = _pixels(piece, size)[source] / 255
-            detail -= enlarged(piece.shading[None], (height, width))[0][source]
+            detail -= enlarged(piece.shading, (height, width))[source]
             weight = F.interpolate(claim[None], extent.tolist(), mode="bilinear")[0]
             weight = weight.clamp_(-40, 40).exp_()
             mixed[target].addcmul_(flipped(detail, piece.flip), weight)
@@ -79,7 +95,7 @@ class Collage:
         coarse = F.interpolate(grid[None], (height, width), mode="bilinear")[0]
         # The mean of unrelated grains is fainter than either; this puts its variance back.
         image = coarse.addcmul_(mixed - coarse, weights / squares.sqrt_())
-        image += enlarged(self.shading[None], (height, width))[0]
+        image += enlarged(self._joined_shading(), (height, width))
         # Rounded one by one, the channels of a smooth wall would speckle it with colour.
         green = image[1:2].mul(255)
         image = image.mul_(255).sub_(green).round_().add_(green.round())

@@ -1,6 +1,6 @@
 """Images as finishing sees them: shading, detail, tone, and how each looks as a whole."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import torch
@@ -41,7 +41,15 @@ def shading_of(images: Tensor) -> Tensor:
 
 
 def enlarged(small: Tensor, size: int | tuple[int, int]) -> Tensor:
-    return F.interpolate(small, size, mode="bicubic")
+    """Bicubic, as two matrix products: on a CPU, torch's own takes ten times as long."""
+    height, width = (size, size) if isinstance(size, int) else size
+    return _bicubic(small.shape[-2], height) @ small @ _bicubic(small.shape[-1], width).T
+
+
+@lru_cache(maxsize=32)
+def _bicubic(inputs: int, outputs: int) -> Tensor:
+    """[outputs, inputs]."""
+    return F.interpolate(torch.eye(inputs)[None, None], (outputs, inputs), mode="bicubic")[0, 0]
 
 
 class Gamut:

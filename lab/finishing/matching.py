@@ -10,9 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from lab.data.photos import PhotoSet
-from lab.finishing.collage import CORNERS, PATCH, Cell, Collage, Piece
+from lab.finishing.collage import CORNERS, PATCH, Cell, Collage, Piece, patch_at
 from lab.finishing.described import (
-    GRID,
     Described,
     DescribedPhotos,
     Flip,
@@ -26,19 +25,17 @@ from lab.finishing.described import (
 )
 from lab.finishing.herding import herd
 from lab.finishing.marks import is_marked, small_defect
+from lab.finishing.quilting import PLACES, Quilt, strength, strengths
 
 MAX_PHOTOS = 500  # of a class, from which patches come
-LOOK_ALIKES = 4  # photos that one image may draw on; more gave less coherent images
+LOOK_ALIKES = 6  # photos that one image may draw on
+ANCHOR_BIAS = 0.5  # A look-alike gives the strongest marks only if it fits them this much better.
 PIECES_A_PHOTO = 2  # of the four, so that a common class's image is not one photo moved
 RARE_BELOW, DONORS, DONOR_LOOK_ALIKES = 20, 120, 4
 FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
 # A flip is left out if it takes this share of photos further from their class; chance is a half.
 # Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
 NEVER_SHOWN = {(True, False): 0.9, (False, True): 0.5}
-PLACES = GRID - PATCH + 1
-
-_edge = torch.sin(torch.pi * (torch.arange(PATCH) + 0.5) / PATCH)
-FOCUS = torch.outer(_edge, _edge)  # the weight of each cell of a patch in a match
 
 
 class Palette:
@@ -53,12 +50,11 @@ class Palette:
         self.photos = own.holding([*own.photos, *others.at_most(each).photos])
         self.real = DescribedPhotos(self.photos)
         cells = self.real.cells
-        self._spectra = torch.fft.rfft2(cells)
-        self._energy = F.conv2d(cells.square().sum(1, keepdim=True), FOCUS[None, None])[:, 0]
+        energy = strengths(cells.square().sum(1))
         self._is_barred = torch.zeros(len(cells), PLACES, PLACES, dtype=torch.bool)
         if len(self.photos) > len(own):
             self._is_barred[len(own) :] = is_marked(self.real, len(own))
-        self._lacks_marks = self._energy < 0.5 * self._energy.amax((1, 2), keepdim=True)
+        self._lacks_marks = energy < 0.5 * energy.amax((1, 2), keepdim=True)
         self._gamut = Gamut(self.real.shading)
         self._defects = torch.stack([small_defect(photo) for photo in self.photos.photos])
         held = F.avg_pool2d(self._defects[:, None], PATCH, 1)[:, 0]
@@ -138,10 +134,17 @@ class Palette:
         own = self.own_count
         if self.is_rare:  # Its photos are too unlike to join, so each stands alone.
             return torch.arange(own)[:, None]
-        return self._apart(self.real)[:own, :own].topk(LOOK_ALIKES, largest=False).indices
+        # The photo itself comes first, and other shots of its specimen last: they repeat its marks.
+        apart, groups = self._apart(self.real)[:own, :own], self.photos.groups[:own]
+        apart += 1e3 * torch.from_numpy(groups[:, None] == groups)
+        # Beside a masked defect, only a photo with a patch of plain surface is of use.
+        apart += 1e4 * torch.outer(self._is_masked[:own], self._shows_defect[:own].all((1, 2)))
+        return apart.fill_diagonal_(-1).topk(LOOK_ALIKES, largest=False).indices
 
     def _leaves_edge(self, photo: int, corner: Cell) -> Tensor:
         """[flips]: would a defect that the photo's edge cuts off land inside the image?"""
+        if not self._is_masked[photo]:
+            return torch.zeros(len(self.flips), dtype=torch.bool)
         inner = [-1 if start == 0 else 0 for start in corner]  # the patch's row and column
         turned = (flipped(self._defects[photo], flip) for flip in self.flips)
         return torch.stack(
@@ -150,50 +153,44 @@ class Palette:
 
     def collage(self, guides: Described, row: int, sources: Tensor) -> Collage:
         """The strongest marks are placed first, and the later patches must continue them."""
-        wanted = guides.cells[row].clone()
-        pieces: list[Piece] = []
-        spectra, energy = self._spectra[sources], self._energy[sources]
+        guide, first = guides.cells[row], int(sources[0])
+        quilt = Quilt(guide, self.real.cells[sources], self.flips)
         barred = self._is_barred[sources].repeat(len(self.flips), 1, 1, 1)  # [flips, sources, y, x]
-        uses, is_masked = np.zeros(len(sources), int), bool(self._is_masked[sources[0]])
-        leaves_edge = {corner: self._leaves_edge(int(sources[0]), corner) for corner in CORNERS}
-        corners = sorted(CORNERS, key=lambda corner: -_strength(_patch(wanted, *corner)))
-        for y, x in sorted(corners, key=lambda corner: bool(leaves_edge[corner].all())):
-            costs = _costs(_patch(wanted, y, x), self.flips, spectra, energy)
-            costs += 1e6 * barred
+        groups, uses = self.photos.groups[sources.tolist()], np.zeros(len(sources), int)
+        is_masked = bool(self._is_masked[first])
+        leaves_edge = {corner: self._leaves_edge(first, corner) for corner in CORNERS}
+        corners = sorted(CORNERS, key=lambda corner: -strength(patch_at(guide, *corner)))
+        pieces: list[Piece] = []
+        for corner in sorted(corners, key=lambda corner: bool(leaves_edge[corner].all())):
+            costs = quilt.costs(corner) + 1e6 * barred
             if not pieces and (self.is_rare or is_masked):
                 # A weak guide must not cost the image its defect, nor a photo its turn.
-                costs[:, 0] += 1e6 * self._lacks_marks[sources[0]]
+                costs[:, 0] += 1e6 * self._lacks_marks[first]
                 costs[:, 1:] += 1e6
-                costs[leaves_edge[y, x]] += 1e6
+                costs[leaves_edge[corner]] += 1e6
+            elif not pieces:
+                costs[:, 1:] += ANCHOR_BIAS * strength(patch_at(guide, *corner))
             elif is_masked:  # One whole defect, and no pieces of others.
                 costs += 1e5 * self._shows_defect[sources]
             way, source, top, left = map(int, np.unravel_index(int(costs.argmin()), costs.shape))
-            photo, flip = int(sources[source]), self.flips[way]
-            cells = flipped(_patch(self.real.cells[photo], top, left), flip)
-            _patch(wanted, y, x).copy_(cells)
-            pixels, shading = self.real.pixels[photo], self.real.shading[photo]
-            defect = flipped(_patch(self._defects[photo, None], top, left), flip)[0]
-            place = (top, left), flip, (y, x)
-            pieces.append(Piece(self.photos.photos[photo], pixels, shading, cells, *place, defect))
+            cells = quilt.lay(corner, way, source, (top, left))
+            pieces.append(self._piece(int(sources[source]), cells, (top, left), way, corner))
             uses[source] += 1
-            # A photo beside its own mirror image looks like an ink blot.
-            barred[torch.arange(len(self.flips)) != way, source] = True
+            # A specimen beside its own mirror image looks like an ink blot.
+            is_mirror = np.outer(np.arange(len(self.flips)) != way, groups == groups[source])
+            barred[torch.from_numpy(is_mirror)] = True
             barred[:, source] |= not self.is_rare and bool(uses[source] >= PIECES_A_PHOTO)
         return Collage(self._gamut.holding(guides.shading[row]), tuple(pieces), self._gamut)
 
-
-def _patch(cells: Tensor, top: int, left: int) -> Tensor:
-    return cells[:, top : top + PATCH, left : left + PATCH]
-
-
-def _strength(patch: Tensor) -> float:
-    return (patch.square() * FOCUS).sum().item()
-
-
-def _costs(patch: Tensor, flips: list[Flip], spectra: Tensor, energy: Tensor) -> Tensor:
-    """[flips, sources, PLACES, PLACES]: the squared difference at every place, by FFT."""
-    queries = torch.stack([flipped(patch * FOCUS, flip) for flip in flips])
-    products = (torch.fft.rfft2(queries, s=(GRID, GRID)).conj()[:, None] * spectra).sum(2)
-    shared, strength = torch.fft.irfft2(products)[..., :PLACES, :PLACES], _strength(patch)
-    # The last term keeps a mark from being traded for a blank, which is near to everything.
-    return strength + energy - 2 * shared + 2 * (strength**0.5 - energy.clamp_min(0).sqrt()) ** 2
+    def _piece(self, photo: int, cells: Tensor, place: Cell, way: int, corner: Cell) -> Piece:
+        flip, real = self.flips[way], self.real
+        return Piece(
+            photo=self.photos.photos[photo],
+            pixels=real.pixels[photo],
+            shading=real.shading[photo],
+            cells=cells,
+            source=place,
+            flip=flip,
+            target=corner,
+            defect=flipped(patch_at(self._defects[photo], *place), flip),
+        )
