@@ -72,6 +72,15 @@ def test_a_rare_class_borrows_plain_surface_and_no_other_classs_marks():
     assert {photo.label for photo in collage.photos} == {0, 1}
 
 
+def test_a_rare_texture_fills_the_image_and_borrows_no_plain_surface():
+    plain = [texture(n, (128, 128)).point(lambda value: 110 + value // 12) for n in range(10)]
+    rough = [texture(n, (128, 128)) for n in (20, 21, 22)]
+    palette = Palette(photo_set(rough, plain), 0, (True, False))
+    for collage in collages(palette, [np.asarray(image) for image in plain[:3]]):
+        quarters = collage.draw((128, 128)).mean(2).reshape(2, 64, 2, 64).std((1, 3))
+        assert quarters.min() > 0.7 * quarters.max()
+
+
 def test_herding_covers_both_modes_and_takes_flawed_candidates_last():
     random = torch.Generator().manual_seed(0)
     real = torch.randn(100, 2, generator=random) + 10 * (torch.arange(100) % 2)[:, None]

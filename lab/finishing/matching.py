@@ -24,14 +24,15 @@ from lab.finishing.described import (
     spread_of,
 )
 from lab.finishing.herding import herd
-from lab.finishing.marks import is_marked, small_defect
+from lab.finishing.marks import is_all_over, is_marked, small_defect
 from lab.finishing.quilting import PLACES, Quilt, strength, strengths
 
 MAX_PHOTOS = 500  # of a class, from which patches come
 LOOK_ALIKES = 6  # photos that one image may draw on
 ANCHOR_BIAS = 0.5  # A look-alike gives the strongest marks only if it fits them this much better.
 PIECES_A_PHOTO = 2  # of the four, so that a common class's image is not one photo moved
-RARE_BELOW, DONORS, DONOR_LOOK_ALIKES = 20, 120, 4
+RARE_BELOW, RARE_LOOK_ALIKES = 20, 3
+DONORS, DONOR_LOOK_ALIKES = 120, 4
 FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
 # A flip is left out if it takes this share of photos further from their class; chance is a half.
 # Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
@@ -59,6 +60,7 @@ class Palette:
         self._defects = torch.stack([small_defect(photo) for photo in self.photos.photos])
         held = F.avg_pool2d(self._defects[:, None], PATCH, 1)[:, 0]
         self._is_masked = held.amax((1, 2)) > 0
+        self._is_all_over = is_all_over(self.real) & ~self._is_masked
         self._shows_defect = held > 0
         self._is_barred[len(own) :] |= self._shows_defect[len(own) :]
         cuts_defect = held < held.amax((1, 2), keepdim=True)
@@ -119,10 +121,16 @@ class Palette:
         return self.collage(guide, 0, self._sources(int(apart[: self.own_count].argmin()), apart))
 
     def _sources(self, anchor: int, apart: Tensor) -> Tensor:
-        """The anchor's look-alikes, then the plain surfaces that are nearest to the guide."""
+        """The anchor comes first."""
+        alike = self._look_alikes[anchor]
+        if not self.is_rare:
+            return alike
+        if self._is_all_over[anchor]:  # Plain surface would leave a square of texture.
+            return alike[self._is_all_over[alike]][:RARE_LOOK_ALIKES]
+        # A rare class's marks are too unlike to join, so each goes onto plain surface.
         plain = self._with_plain_surface
         donors = apart[plain].topk(min(DONOR_LOOK_ALIKES, len(plain)), largest=False).indices
-        return torch.cat([self._look_alikes[anchor], plain[donors]])
+        return torch.cat([alike[:1], plain[donors]])
 
     @cached_property
     def _with_plain_surface(self) -> Tensor:
@@ -132,14 +140,12 @@ class Palette:
     @cached_property
     def _look_alikes(self) -> Tensor:
         own = self.own_count
-        if self.is_rare:  # Its photos are too unlike to join, so each stands alone.
-            return torch.arange(own)[:, None]
         # The photo itself comes first, and other shots of its specimen last: they repeat its marks.
         apart, groups = self._apart(self.real)[:own, :own], self.photos.groups[:own]
         apart += 1e3 * torch.from_numpy(groups[:, None] == groups)
         # Beside a masked defect, only a photo with a patch of plain surface is of use.
         apart += 1e4 * torch.outer(self._is_masked[:own], self._shows_defect[:own].all((1, 2)))
-        return apart.fill_diagonal_(-1).topk(LOOK_ALIKES, largest=False).indices
+        return apart.fill_diagonal_(-1).topk(min(LOOK_ALIKES, own), largest=False).indices
 
     def _leaves_edge(self, photo: int, corner: Cell) -> Tensor:
         """[flips]: would a defect that the photo's edge cuts off land inside the image?"""
