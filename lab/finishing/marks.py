@@ -11,7 +11,7 @@ from lab.finishing.collage import PATCH
 from lab.finishing.described import CELL, GRID, Described, as_images
 
 PLAIN_PEAK = 2.2  # times the mean roughness; noise alone reaches about 1.6 in a patch
-ALL_OVER_FROM = 0.4  # the contrast of a photo's quiet parts, as a share of its busiest
+ALL_OVER_FROM = 0.45  # the contrast of a photo's quiet parts, as a share of its busiest
 
 
 def small_defect(photo: Photo) -> Tensor:
@@ -42,7 +42,7 @@ def is_marked(real: Described, own: int) -> Tensor:
     return (peak > PLAIN_PEAK * usual) | (usual > own_surface)
 
 
-def is_all_over(real: Described) -> Tensor:
-    """[photos]: is its defect a texture that fills it, rather than a mark on plain surface?"""
-    energy = F.avg_pool2d(real.cells.square().mean(1, keepdim=True), GRID // 3 + 1, 3).flatten(1)
-    return energy.quantile(0.15, dim=1) > ALL_OVER_FROM**2 * energy.amax(1)
+def is_all_over(cells: Tensor) -> bool:
+    """Is the defect in these photos a texture that fills them, not a mark on plain surface?"""
+    energy = F.avg_pool2d(cells.square().mean(1, keepdim=True), GRID // 3 + 1, 3).flatten(1)
+    return bool((energy.quantile(0.15, dim=1) / energy.amax(1)).median() > ALL_OVER_FROM**2)

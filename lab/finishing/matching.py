@@ -31,8 +31,7 @@ MAX_PHOTOS = 500  # of a class, from which patches come
 LOOK_ALIKES = 6  # photos that one image may draw on
 ANCHOR_BIAS = 0.5  # A look-alike gives the strongest marks only if it fits them this much better.
 PIECES_A_PHOTO = 2  # of the four, so that a common class's image is not one photo moved
-RARE_BELOW, RARE_LOOK_ALIKES = 20, 3
-DONORS, DONOR_LOOK_ALIKES = 120, 4
+RARE_BELOW, DONORS, DONOR_LOOK_ALIKES = 20, 120, 4
 FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
 # A flip is left out if it takes this share of photos further from their class; chance is a half.
 # Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
@@ -54,13 +53,14 @@ class Palette:
         energy = strengths(cells.square().sum(1))
         self._is_barred = torch.zeros(len(cells), PLACES, PLACES, dtype=torch.bool)
         if len(self.photos) > len(own):
-            self._is_barred[len(own) :] = is_marked(self.real, len(own))
+            # Beside plain surface, a texture would show as a square.
+            is_texture = is_all_over(cells[: len(own)])
+            self._is_barred[len(own) :] = is_marked(self.real, len(own)) | is_texture
         self._lacks_marks = energy < 0.5 * energy.amax((1, 2), keepdim=True)
         self._gamut = Gamut(self.real.shading)
         self._defects = torch.stack([small_defect(photo) for photo in self.photos.photos])
         held = F.avg_pool2d(self._defects[:, None], PATCH, 1)[:, 0]
         self._is_masked = held.amax((1, 2)) > 0
-        self._is_all_over = is_all_over(self.real) & ~self._is_masked
         self._shows_defect = held > 0
         self._is_barred[len(own) :] |= self._shows_defect[len(own) :]
         cuts_defect = held < held.amax((1, 2), keepdim=True)
@@ -122,15 +122,12 @@ class Palette:
 
     def _sources(self, anchor: int, apart: Tensor) -> Tensor:
         """The anchor comes first."""
-        alike = self._look_alikes[anchor]
         if not self.is_rare:
-            return alike
-        if self._is_all_over[anchor]:  # Plain surface would leave a square of texture.
-            return alike[self._is_all_over[alike]][:RARE_LOOK_ALIKES]
-        # A rare class's marks are too unlike to join, so each goes onto plain surface.
+            return self._look_alikes[anchor]
+        # A rare class's photos are too unlike to join, so each goes onto plain surface.
         plain = self._with_plain_surface
         donors = apart[plain].topk(min(DONOR_LOOK_ALIKES, len(plain)), largest=False).indices
-        return torch.cat([alike[:1], plain[donors]])
+        return torch.cat([torch.tensor([anchor]), plain[donors]])
 
     @cached_property
     def _with_plain_surface(self) -> Tensor:
@@ -145,7 +142,7 @@ class Palette:
         apart += 1e3 * torch.from_numpy(groups[:, None] == groups)
         # Beside a masked defect, only a photo with a patch of plain surface is of use.
         apart += 1e4 * torch.outer(self._is_masked[:own], self._shows_defect[:own].all((1, 2)))
-        return apart.fill_diagonal_(-1).topk(min(LOOK_ALIKES, own), largest=False).indices
+        return apart.fill_diagonal_(-1).topk(LOOK_ALIKES, largest=False).indices
 
     def _leaves_edge(self, photo: int, corner: Cell) -> Tensor:
         """[flips]: would a defect that the photo's edge cuts off land inside the image?"""
