@@ -11,7 +11,7 @@ import lab
 from lab.data.coating import render
 from lab.data.photos import Photo, PhotoSet
 from lab.finishing.copying import COPY_FROM, Originals
-from lab.finishing.described import Described, enlarged
+from lab.finishing.described import Described, enlarged, looks_of
 from lab.finishing.herding import herd
 from lab.finishing.matching import Palette
 from lab.sharing import visitor_workspace
@@ -87,6 +87,14 @@ def test_herding_covers_both_modes_and_takes_flawed_candidates_last():
     candidates = torch.randn(100, 2, generator=random) + 10 * (torch.arange(100) >= 85)[:, None]
     chosen = torch.tensor(herd(candidates, real, 20, torch.arange(100) < 5))
     assert 8 <= (chosen >= 85).sum() <= 12 and chosen.min() >= 5
+
+
+def test_a_slightly_changed_photo_adds_little_and_a_new_one_does_not():
+    real = simulated("Cracking", 24)
+    palette = Palette(photo_set(real), 0, (False, False))
+    changed = [image.point(lambda value: value + 3) for image in real[:6]]
+    assert palette.adds_little(looks_of(np.stack(changed))).all()
+    assert palette.adds_little(looks_of(np.stack(simulated("Cracking", 10, batch=2)))).sum() <= 2
 
 
 def test_the_copy_measure_sees_through_shifts_zooms_flips_and_light():

@@ -5,15 +5,12 @@ from torch import Tensor
 
 from lab.finishing.described import gaps, spread_of
 
-LATE_FEATURES = 256 + 512  # ResNet-18's last two stages. A set should cover marks, not lighting.
 
-
-def herd(candidates: Tensor, real: Tensor, count: int, is_last_resort: Tensor) -> list[int]:
-    """Rows of `candidates`. Those marked as a last resort are taken only to reach the count."""
-    candidates, real = candidates[:, -LATE_FEATURES:], real[:, -LATE_FEATURES:]
+def herd(candidates: Tensor, real: Tensor, count: int, reluctance: Tensor) -> list[int]:
+    """Rows of `candidates`. One of a higher `reluctance` is taken only to reach the count."""
     scale = spread_of(real)
     width = gaps(real, real, scale).median() + 1e-9
-    pull = (-gaps(candidates, real, scale) / width).exp().mean(1) - 10 * is_last_resort
+    pull = (-gaps(candidates, real, scale) / width).exp().mean(1) - 10 * reluctance
     push = (-gaps(candidates, candidates, scale) / width).exp()
     crowding, chosen = torch.zeros(len(candidates)), []
     for step in range(count):

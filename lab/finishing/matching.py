@@ -32,6 +32,7 @@ LOOK_ALIKES = 6  # photos that one image may draw on
 ANCHOR_BIAS = 0.5  # A look-alike gives the strongest marks only if it fits them this much better.
 PIECES_A_PHOTO = 2  # of the four, so that a common class's image is not one photo moved
 RARE_BELOW, DONORS, DONOR_LOOK_ALIKES = 20, 120, 4
+NEAREST_SHARE = 0.05  # of real photos would count as adding little
 FLIP_TEST_PHOTOS, FLIP_TEST_FROM = 48, 8
 # A flip is left out if it takes this share of photos further from their class; chance is a half.
 # Gravity and rolling shape many defects, so top to bottom gets no benefit of the doubt.
@@ -85,13 +86,26 @@ class Palette:
             return not flip[1]  # Too few to tell, and gravity shapes many defects.
         rows = np.arange(self.own_count)[:: -(-self.own_count // FLIP_TEST_PHOTOS)]
         turned = looks_of(as_pixels(flipped(as_images(self.real.pixels[rows]), flip)))
-        groups, real = self.photos.groups[: self.own_count], self.own_looks
+        is_further = self._to_other_specimens(turned, rows) > self._usual_gaps[rows]
+        return is_further.float().mean().item() < NEVER_SHOWN[flip]
+
+    def _gaps(self, looks: Tensor) -> Tensor:
+        """[images, the class's photos]."""
+        return gaps(looks, self.own_looks, spread_of(self.own_looks))
+
+    def _to_other_specimens(self, looks: Tensor, rows: np.ndarray) -> Tensor:
+        """The gap from each of these photos to the nearest one of another specimen."""
+        groups = self.photos.groups[: self.own_count]
         is_sibling = torch.from_numpy(groups[rows, None] == groups)
-        before, after = (
-            gaps(looks, real, spread_of(real)).masked_fill(is_sibling, torch.inf).amin(1)
-            for looks in (real[rows], turned)
-        )
-        return (after > before).float().mean().item() < NEVER_SHOWN[flip]
+        return self._gaps(looks).masked_fill(is_sibling, torch.inf).amin(1)
+
+    @cached_property
+    def _usual_gaps(self) -> Tensor:
+        return self._to_other_specimens(self.own_looks, np.arange(self.own_count))
+
+    def adds_little(self, looks: Tensor) -> Tensor:
+        """Does each image look more like one real photo than a new specimen is likely to?"""
+        return self._gaps(looks).amin(1) < self._usual_gaps.quantile(NEAREST_SHARE)
 
     def _apart(self, images: Described) -> Tensor:
         """[images, photos]."""

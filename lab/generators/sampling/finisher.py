@@ -72,7 +72,9 @@ class Finisher(Screen):
         if palette.is_rare:  # Herding would undo the variety, and shunning copies favour seams.
             kept = np.argsort(flaws == BLANK, kind="stable")[:count].tolist()
         else:
-            kept = herd(looks_of(pixels), palette.own_looks, count, torch.from_numpy(flaws != ""))
+            looks = looks_of(pixels)  # Left alone, herding would favour what repeats a real photo.
+            reluctance = 2 * torch.from_numpy(flaws != "") + palette.adds_little(looks)
+            kept = herd(looks, palette.own_looks, count, reluctance)
         self.dropped.update(np.delete(flaws, kept))
         self.kept.update(flaws[kept])
         return [Sample(pixels[row].copy(), flaws[row], collages[row]) for row in kept]
