@@ -51,6 +51,12 @@ def shown(page, label):
     return page.get_by_role("combobox", name=label).first
 
 
+def saved_picture(page):
+    with page.expect_download() as download:
+        button(page, "Save this picture").click()
+    return Image.open(download.value.path()).tobytes()
+
+
 def test_only_the_named_item_is_deleted_or_published(tab, sorter, workspace):
     with workspace.creating("classifier", "sorter-2", sorter.item.dataset) as folder:
         for file in ("classifier.json", sorter.record.weights):
@@ -111,8 +117,10 @@ def test_a_link_a_reload_and_back_bring_the_same_pictures(tab, source):
     choose(page, "Class", "Pinholing")
     button(page, "Shuffle").click()
     expect(page).not_to_have_url(re.compile(r"seed=0\b"))
-    first_slider(settled(page)).press("PageUp")
+    at_rest = saved_picture(settled(page))
+    first_slider(page).press("PageUp")
     expect(page).to_have_url(re.compile("z1="))
+    assert saved_picture(settled(page)) != at_rest
     link, pictures = settled(page).url, samples(page).get_attribute("src")
 
     page.get_by_role("link", name="Next: does it help?").click()

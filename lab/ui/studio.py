@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ from lab.workflows.quality import Quality
 from lab.workflows.run_photos import dataset_of
 from lab.workflows.sample import MAX_SIZE, tagged_png
 from lab.workflows.share_run import run_file
-from lab.workflows.studio import THUMBNAIL, Easel, Slider, Studio, as_gif
+from lab.workflows.studio import THUMBNAIL, Easel, Studio, as_gif
 from lab.workspace import Workspace
 
 SLIDER_KEYS = [f"z{number}" for number in range(1, SLIDERS + 1)]
@@ -71,48 +72,68 @@ def _reset() -> None:
     address.put(variety=None, **dict.fromkeys(SLIDER_KEYS))
 
 
-def _slider(key: str, slider: Slider) -> float:
-    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
-        picture(slider.low, width="content")
-        tie = address.tied(key, address.number(key, -1.0, 1.0, 0.0))
-        value = st.slider(slider.name, -1.0, 1.0, step=0.05, **tie)
-        picture(slider.high, width="content")
-    return value
+def _steered() -> tuple[list[float], float]:
+    """The sliders' values, and the variety."""
+    sliders = [address.number(key, -1.0, 1.0, 0.0) for key in SLIDER_KEYS]
+    return sliders, address.number("variety", 0.0, 1.0, 1.0)
 
 
-@st.fragment
+def _moving_picture(name: str, value: float) -> dict[str, Any]:
+    """A slider's arguments. It reruns only what it changes: the others take longer to draw."""
+
+    def moved(new: float) -> None:
+        address.put(**{name: new})
+        st.rerun(["picture", "save-picture"])
+
+    return address.tied(name, value, moved)
+
+
 def steering(studio: Studio, label: int, seed: int) -> None:
-    """A fragment: moving a slider reruns only this."""
-    with friendly():
-        easel = studio.easel(label, seed)
-        view, controls = st.columns([2, 3], gap="large")
-        with controls:
-            sliders = list(map(_slider, SLIDER_KEYS, easel.sliders))
-            variety = st.slider(
-                "Variety",
-                0.0,
-                1.0,
-                step=0.05,
-                help="At 0 the colour and the marks' places are those of a typical sample.",
-                **address.tied("variety", address.number("variety", 0.0, 1.0, 1.0)),
-            )
-        image, guide = easel.picture(sliders, variety)
-        with view:
-            with st.container(key="samples"):
-                picture(image)
-            if easel.flaw:
-                st.warning(f"This sample is flawed: {easel.flaw}.")
-            with st.container(key="sources"):
-                _sources(easel, guide, studio.specimens(label))
-        with controls, st.container(horizontal=True):
+    easel, (values, variety) = studio.easel(label, seed), _steered()
+    view, controls = st.columns([2, 3], gap="large")
+    with view:
+        _picture(easel, studio.specimens(label))
+    with controls:
+        for key, slider, value in zip(SLIDER_KEYS, easel.sliders, values, strict=True):
+            with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+                picture(slider.low, width="content")
+                st.slider(slider.name, -1.0, 1.0, step=0.05, **_moving_picture(key, value))
+                picture(slider.high, width="content")
+        st.slider(
+            "Variety",
+            0.0,
+            1.0,
+            step=0.05,
+            help="At 0 the colour and the marks' places are those of a typical sample.",
+            **_moving_picture("variety", variety),
+        )
+        with st.container(horizontal=True):
             st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
-            made = Sample(image, easel.flaw, easel.collage)
-            st.download_button(
-                "Save this picture",
-                lambda: tagged_png(made, studio.run, label, seed, len(image)),
-                _file_name(studio, label, seed, "png"),
-                on_click="ignore",
-            )
+            _save_button(studio, easel)
+
+
+@st.fragment(key="picture")
+def _picture(easel: Easel, specimens: int) -> None:
+    image, guide = easel.picture(*_steered())
+    with st.container(key="samples"):
+        picture(image)
+    if easel.flaw:
+        st.warning(f"This sample is flawed: {easel.flaw}.")
+    with st.container(key="sources"):
+        _sources(easel, guide, specimens)
+
+
+@st.fragment(key="save-picture")
+def _save_button(studio: Studio, easel: Easel) -> None:
+    settings = _steered()
+
+    def content() -> bytes:
+        image = easel.picture(*settings)[0]
+        made = Sample(image, easel.flaw, easel.collage)
+        return tagged_png(made, studio.run, easel.label, easel.seed, len(image))
+
+    name = _file_name(studio, easel.label, easel.seed, "png")
+    st.download_button("Save this picture", content, name, on_click="ignore")
 
 
 def _sources(easel: Easel, guide: np.ndarray, specimens: int) -> None:
