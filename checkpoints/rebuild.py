@@ -40,9 +40,12 @@ def shrink(demo):
     """To keep checkpoints/ under 10 MB."""
     for file in demo.rglob("*.safetensors"):
         weights = read_tensors(file)
-        halved = {k: v.half() for k, v in weights.items() if v.ndim > 2 and v.is_floating_point()}
-        if "runs" in file.parts:
-            halved = {k: v.half() for k, v in weights.items() if v.ndim > 1}
+        least = 2 if "runs" in file.parts else 3  # dimensions; a classifier's matrices stay exact
+        halved = {
+            key: value.half()
+            for key, value in weights.items()
+            if value.ndim >= least and value.is_floating_point()
+        }
         write_tensors(file, weights | halved)
     [run] = demo.glob("runs/*")
     grids = sorted(run.glob("grids/*.jpg"))

@@ -135,9 +135,8 @@ def pick_result(
     `title` says what to call each, if not by its name.
     """
     place = address.get("dataset") or ""
-    labels = _labels(items := results_in(place, kind, workspace), workspace)
-    if title:
-        labels = {item.id: title(item) for item in items}
+    items = results_in(place, kind, workspace)
+    labels = {item.id: title(item) for item in items} if title else _labels(items, workspace)
     earlier = _remembered().get((kind, place))
     wanted = address.get(kind) or (earlier if earlier in labels else next(iter(labels), ""))
     item = workspace.get(kind, wanted)

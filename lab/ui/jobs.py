@@ -155,15 +155,6 @@ def _command(job: Job) -> None:
         st.code(command_line(job.record), "bash", wrap_lines=True)
 
 
-def offer_weights(workspace: Workspace, key: str) -> None:
-    if not Rights(workspace).is_owner:
-        st.caption("The lab's owner can fetch them.")
-    elif st.button(
-        "Fetch the pretrained weights (135 MB)", key=f"weights-{key}", icon=":material/download:"
-    ):
-        start_job(workspace, None, "Fetch pretrained weights", "fetch_weights", names=ESSENTIAL)
-
-
 def weights_notice(workspace: Workspace, what: str, name: str = "resnet18") -> bool:
     """Whether the weights are here. If not, say what needs them."""
     if local_weights(name):
@@ -171,6 +162,11 @@ def weights_notice(workspace: Workspace, what: str, name: str = "resnet18") -> b
     st.info(
         f"{what} needs pretrained weights, which are not on this machine yet. They download once."
     )
-    offer_weights(workspace, what)
+    if not Rights(workspace).is_owner:
+        st.caption("The lab's owner can fetch them.")
+    elif st.button(
+        "Fetch the pretrained weights (135 MB)", key=f"weights-{what}", icon=":material/download:"
+    ):
+        start_job(workspace, None, "Fetch pretrained weights", "fetch_weights", names=ESSENTIAL)
     show_jobs(workspace, None, "fetch_weights")
     return False
