@@ -38,7 +38,8 @@ parser.add_argument("--source", type=Path, help="class folders; simulated photos
 options = parser.parse_args()
 device = pick_device(options.device)
 cases = [{"model": "fast"}, {"model": "dccvae-acwgan-gp", "size": 64}]
-cases += [{"model": "dccvae-acwgan-gp", "preset": "paper"}] * (device.type == "cuda")
+if device.type == "cuda":
+    cases.append({"model": "dccvae-acwgan-gp", "preset": "paper"})
 
 with tempfile.TemporaryDirectory() as scratch:
     workspace, source = lab.Workspace(root=Path(scratch)), options.source or Path(scratch, "photos")
