@@ -9,7 +9,7 @@ from hypothesis import settings
 
 import lab
 
-os.environ["OMP_NUM_THREADS"] = "1"  # Two test workers share the cores; torch is not loaded yet.
+os.environ["OMP_NUM_THREADS"] = "1"  # The test workers share the cores; torch is not loaded yet.
 os.environ["NUMBA_DISABLE_JIT"] = "1"  # UMAP would compile for minutes, to map a hundred points.
 settings.register_profile("quick", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("quick")

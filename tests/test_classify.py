@@ -17,6 +17,7 @@ from lab.classifiers.occlusion import evidence
 from lab.classifiers.saved import fit_temperature
 from lab.data.coating import render
 from lab.data.photos import square
+from lab.errors import StoppedError
 from lab.evaluation.card import ModelCard
 from lab.features.patches import PatchFeatures
 from lab.features.resnet import MaxPool
@@ -76,12 +77,15 @@ def test_in_a_comparison_auto_learns_the_surface_from_training_photos_alone(
     from lab.data.dataset import open_dataset
 
     monkeypatch.setattr("lab.classifiers.auto.ORDINARY_PHOTOS", 160)
-    seen, original = [], lab.classifiers.auto.patch_statistics
-    monkeypatch.setattr(
-        "lab.classifiers.auto.patch_statistics",
-        lambda pixels: seen.append(len(pixels)) or original(pixels),
-    )
-    lab.compare("paint", augmenters=["none"], classifiers=["auto"], maps=False)
+    seen = []
+
+    def count_and_stop(pixels):
+        seen.append(len(pixels))
+        raise StoppedError
+
+    monkeypatch.setattr("lab.classifiers.auto.patch_statistics", count_and_stop)
+    with pytest.raises(StoppedError):
+        lab.compare("paint", augmenters=["none"], classifiers=["auto"], maps=False)
     assert seen == [open_dataset("paint", workspace).counts.train.sum()]
 
 

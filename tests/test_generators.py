@@ -259,11 +259,11 @@ def test_a_model_that_keeps_photo_codes_is_not_shared(paint, tmp_path):
             share()
 
 
-def test_the_shipped_generator_neither_copies_nor_collapses(workspace):
+def test_the_shipped_generator_neither_copies_nor_collapses(demo):
     """Unscreened, as anyone with the file could draw them."""
     from lab.data.dataset import open_dataset
 
-    lab.install_demo()
+    workspace = lab.Workspace(root=demo.parent)
     dataset, run = (
         open_dataset("simulated-coating", workspace),
         open_run("simulated-coating", workspace),

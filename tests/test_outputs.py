@@ -1,7 +1,7 @@
 """What the lab writes outside its workspace."""
 
 import pytest
-from helpers import put, read_csv
+from helpers import put, read_csv, write_photos
 
 import lab
 from lab.storage import new_folder
@@ -60,7 +60,9 @@ def test_two_writers_never_mix_in_one_folder(tmp_path):
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["quick"]
 
 
-def test_damaged_caches_are_rebuilt(sorter, workspace):
+def test_damaged_caches_are_rebuilt(workspace, tmp_path):
+    lab.import_dataset(write_photos(tmp_path / "in", {"Cracking": 6, "Pinholing": 5}), "paint")
+    first = lab.fit("paint", "first").record
     options = {"augmenters": ["none"], "classifiers": ["knn"]}
     before = lab.compare("paint", **options)
     for pattern in ("features/*/*", "cells/*", "maps/*"):
@@ -71,4 +73,5 @@ def test_damaged_caches_are_rebuilt(sorter, workspace):
     after = lab.compare("paint", **options)
     assert after.results.macro_f1.tolist() == before.results.macro_f1.tolist()
     assert after.projection("none")
-    assert lab.fit("paint", "again").record.truth == sorter.record.truth
+    again = lab.fit("paint", "again").record
+    assert (again.truth, again.predicted) == (first.truth, first.predicted)
