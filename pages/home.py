@@ -15,6 +15,7 @@ workspace = start_page(
 )
 
 standing = st.container()
+st.markdown("**From the demo**")
 with st.spinner("Drawing defects"):
     samples = demo_samples()
 gallery(list(samples.values()), list(samples), width=102)

@@ -4,7 +4,7 @@ from lab.ui.session import start_page
 from lab.ui.widgets import show_tabs
 
 workspace = start_page(
-    "Lessons", "Five things that trip people up. Guess first, then show the answer."
+    "Lessons", "Five things that trip people up, and a tool to make a class rare. Guess first."
 )
 dataset = needed_dataset(workspace)
 

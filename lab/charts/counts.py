@@ -24,7 +24,7 @@ def class_counts(counts: pd.DataFrame) -> go.Figure:
     bars[-1].update(text=counts.sum(axis=1), textposition="outside", cliponaxis=False)
     return styled(
         go.Figure(bars),
-        130 + 30 * len(counts),
+        130 + 26 * len(counts),
         barmode="stack",
         yaxis={"type": "category", "autorange": "reversed"},
         xaxis={"title": "Photos", "range": [0, 1.12 * counts.sum(axis=1).max()]},

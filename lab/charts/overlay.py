@@ -26,10 +26,10 @@ def with_heat(photo: Image.Image, heat: np.ndarray) -> Image.Image:
 def with_boxes(photo: Image.Image, boxes: Sequence[Box], size: tuple[int, int]) -> Image.Image:
     """Numbered from 1. The boxes are in the pixels of a photo of `size`."""
     pen, width = ImageDraw.Draw(drawn := photo.copy()), max(2, max(photo.size) // 300)
-    font = ImageFont.load_default(8 * width)
+    font = ImageFont.load_default(16 * width)
     for number, box in enumerate(boxes, 1):
         left, top, right, bottom = (np.reshape(box, (2, 2)) * photo.size / size).ravel().tolist()
         pen.rectangle((left, top, right, bottom), outline=MARK_COLOUR, width=width)
-        place = left + width, max(0, top - 10 * width)
+        place = left + width, max(0, top - 19 * width)
         pen.text(place, str(number), "white", font, stroke_width=width, stroke_fill="black")
     return drawn

@@ -178,7 +178,7 @@ class Dataset:
         how = (
             "Your own split was kept"
             if record.own_split
-            else "Each that was recognised stays on one side of the split"
+            else "Photos that the lab sees as one specimen are never parted by the split"
         )
         lines = [f"{photos} {verb} {counted(table.group.nunique(), 'specimen')}. {how}."]
         if left_out := (table.split == LEFT_OUT).sum():

@@ -61,15 +61,14 @@ def recommendation(comparison: Comparison) -> str:
 def small_print(comparison: Comparison) -> str:
     """What to know before acting on the recommendation."""
     lines, record = [], comparison.record
+    if record.has_validation:
+        lines.append(
+            f"That is on the {counted(record.parts.count('test'), 'test photo')} alone, since the "
+            "validation photos chose the method. The other scores use both, so they can be surer."
+        )
     if thin := thin_classes(comparison):
         lines.append(
             f"Too few photos to be sure of {len(thin)} of the {len(record.classes)} classes."
-        )
-    if record.has_validation:
-        lines.append(
-            "The validation photos chose it, so that score is from the "
-            f"{counted(record.parts.count('test'), 'test photo')} alone. The other scores use "
-            "both, and can differ."
         )
     return " ".join(lines)
 

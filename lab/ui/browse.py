@@ -42,6 +42,8 @@ def overview(dataset: Dataset, workspace: Workspace) -> None:
         shown = rows.iloc[page_of(len(rows), 15, f"gallery-{label}")]
         images = images_of(dataset, shown)
         gallery([_outlined(*pair) for pair in zip(images, dataset.stored(shown), strict=True)])
+        if (shown["mask"] != "").any():
+            st.caption("An orange outline is a defect's mask.")
         resizing = st.expander(
             "Does the defect survive resizing?", key="resizing", on_change="rerun"
         )

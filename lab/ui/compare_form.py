@@ -90,7 +90,7 @@ def comparison_form(dataset: Dataset, workspace: Workspace) -> None:
             type="primary",
             icon=":material/play_arrow:",
         )
-        st.caption(f"About {duration(seconds)} on two cores. Finished cells are reused.")
+        st.caption(f"About {duration(seconds)} on two cores. Earlier results are reused.")
     if clicked:
         start_job(
             workspace,

@@ -149,13 +149,13 @@ def _table(batch: Batch) -> int:
         table[
             [
                 name
-                for name in ("path", "decision", "label", "confidence", "call", "findings")
+                for name in ("path", "decision", "call", "label", "confidence", "findings")
                 if name in table
             ]
         ],
         key=f"calls-{batch.folder.name}",
         hide_index=True,
-        column_config={"confidence": bar},
+        column_config={"confidence": bar, "path": st.column_config.Column(width=170)},
         on_select="rerun",
         selection_mode="single-row",
     )

@@ -93,21 +93,28 @@ def steering(studio: Studio, label: int, seed: int) -> None:
     view, controls = st.columns([2, 3], gap="large")
     with view:
         _picture(easel, studio.specimens(label))
-    with controls:
+    with controls, st.container(gap="xxsmall"):
         for key, slider, value in zip(SLIDER_KEYS, easel.sliders, values, strict=True):
             with st.container(horizontal=True, vertical_alignment="center", wrap=False):
                 picture(slider.low, width="content")
-                st.slider(slider.name, -1.0, 1.0, step=0.05, **_moving_picture(key, value))
+                st.slider(
+                    slider.name,
+                    -1.0,
+                    1.0,
+                    step=0.05,
+                    help=slider.note,
+                    **_moving_picture(key, value),
+                )
                 picture(slider.high, width="content")
-        st.slider(
-            "Variety",
-            0.0,
-            1.0,
-            step=0.05,
-            help="At 0 the colour and the marks' places are those of a typical sample.",
-            **_moving_picture("variety", variety),
-        )
-        with st.container(horizontal=True):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.slider(
+                "Variety",
+                0.0,
+                1.0,
+                step=0.05,
+                help="At 0 the colour and the marks' places are those of a typical sample.",
+                **_moving_picture("variety", variety),
+            )
             st.button("Reset", icon=":material/restart_alt:", on_click=_reset)
             _save_button(studio, easel)
 

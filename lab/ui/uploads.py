@@ -50,7 +50,7 @@ def choose_source(workspace: Workspace, key: str, camera: bool = False) -> Sourc
         files = st.file_uploader(
             "A folder of photos"
             if way == "Folder"
-            else "A zip or tar, or photos; with their label file, if it lies apart",
+            else "Photos, or a zip or tar of them. Add the label file too, if there is one",
             accept_multiple_files="directory" if way == "Folder" else True,
             max_upload_size=Rights(workspace).upload_mb,
             key=widget,

@@ -32,6 +32,7 @@ MORPH_FRAMES = 16
 SHOWN, SPARES = 8, 3
 FINISHED_SHOWN = 6
 END_SIDE, THUMBNAIL, MAX_SIDE = 64, 112, 512
+UNNAMED = "No one word fits what this does to this picture. The small pictures show its two ends."
 STILL = (0.0,) * SLIDERS
 
 
@@ -39,6 +40,7 @@ class Slider(NamedTuple):
     name: str
     low: np.ndarray  # the picture at each end
     high: np.ndarray
+    note: str | None
 
 
 @lru_cache(maxsize=64)
@@ -99,8 +101,10 @@ class Easel:
         for number, trait in enumerate(self._steering.traits, 1):
             sweep = [number, 0, number + SLIDERS]
             low, _, high = (square(Image.fromarray(shown[row]), END_SIDE) for row in sweep)
-            name = trait if holds(trait, traits[sweep]) else f"Direction {number}"
-            sliders.append(Slider(name, low, high))
+            if holds(trait, traits[sweep]):
+                sliders.append(Slider(trait, low, high, None))
+            else:
+                sliders.append(Slider(f"Direction {number}", low, high, UNNAMED))
         return sliders
 
     @on_lasting_thread
