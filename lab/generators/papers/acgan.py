@@ -33,9 +33,9 @@ class Acgan(PaperFamily, name="acgan"):
             real_scores, real_logits = self.critic(real)
             fake_scores, fake_logits = self.critic(self.decode(self.draw(labels), labels))
         agreement = F.cross_entropy(fake_logits, labels)
-        critic = (
-            log_loss(real_scores, fake_scores) + F.cross_entropy(real_logits, labels) + agreement
-        )
+        critic = log_loss(real_scores, fake_scores) + F.cross_entropy(real_logits, labels)
+        if self.as_printed:  # A head that learns from fakes too can accept a class's wrong images.
+            critic = critic + agreement
         generator = fooling_loss(fake_scores) + agreement
         engine.optimizer_step(
             (critic, self.optimizers["critic"]), (generator, self.optimizers["generator"])
