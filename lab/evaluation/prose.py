@@ -63,8 +63,8 @@ def small_print(comparison: Comparison) -> str:
     lines, record = [], comparison.record
     if record.has_validation:
         lines.append(
-            f"That is on the {counted(record.parts.count('test'), 'test photo')} alone, since the "
-            "validation photos chose the method. The other scores use both, so they can be surer."
+            f"Scored on the {counted(record.parts.count('test'), 'test photo')} alone, as the "
+            "validation photos chose it. The other scores use both, so they can be surer."
         )
     if thin := thin_classes(comparison):
         lines.append(

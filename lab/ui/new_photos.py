@@ -51,9 +51,9 @@ def new_photos(saved: SavedClassifier, dataset: Dataset | None, workspace: Works
     folders = batch_folders(saved, workspace)
     with st.expander("Classify photos", not folders, icon=":material/upload:"):
         _form(saved, workspace)
-    show_jobs(workspace, saved.item, "keep_calls")
     left, right = st.columns(2, gap="medium")
     with left:
+        show_jobs(workspace, saved.item, "keep_calls")
         if not (batch := _chosen({folder.name: _batch(folder) for folder in folders})):
             return
         if batch.record.revision != saved.revision:
