@@ -12,6 +12,8 @@ QUIET = [
     "--disable-quic",
     "--disable-gpu",
 ]
+NOTHING_UNFOLDS = """[...document.querySelectorAll("details")].every(
+    expander => !expander.getAnimations().length && !expander.style.height)"""
 expect.set_options(timeout=180_000)
 
 
@@ -42,8 +44,17 @@ def settled(page):
     return page
 
 
+def open_list(page, label):
+    """A scroll event closes a list, and it comes a frame after the scroll. So scroll first."""
+    page.wait_for_function(NOTHING_UNFOLDS)
+    box = page.get_by_role("combobox", name=label).first
+    box.scroll_into_view_if_needed()
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    box.click()
+
+
 def choose(page, label, option):
-    page.get_by_role("combobox", name=label).first.click()
+    open_list(page, label)
     page.get_by_role("option", name=option, exact=True).click()
     settled(page)
 

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import numpy as np
 import psutil
 import pytest
-from browser import choose, first_slider, new_page, samples, settled
+from browser import choose, first_slider, new_page, open_list, samples, settled
 from helpers import ROOT, serving
 from PIL import Image
 from playwright.sync_api import expect
@@ -99,7 +99,7 @@ def test_visitors_are_kept_apart(browser, archive, source, workspace, monkeypatc
         expect(ann.get_by_text(re.compile(r"^51 photos show"))).to_be_visible()
 
         bob = settled(new_page(browser, f"{address}/data?dataset=hull"))
-        bob.get_by_role("combobox", name="Dataset").click()
+        open_list(bob, "Dataset")
         expect(bob.get_by_role("option")).to_have_text(["simulated-coating"])
         assert "51 photos" not in bob.inner_text("body")
         with pytest.raises(HTTPError, match="413"):
