@@ -5,9 +5,7 @@ python benchmarks/training_step.py --device cuda  # adds the paper preset
 """
 
 import argparse
-import statistics
 import tempfile
-import time
 from pathlib import Path
 
 import lab
@@ -16,20 +14,12 @@ from lab.generators import GENERATORS
 from lab.generators.settings import GeneratorSettings
 from lab.generators.training import prepare
 from lab.training.engine import Engine
-from lab.training.learner import Clock
-from lab.training.loop import graphs_for, take_step
+from lab.training.loop import seconds_a_step
 
 
-def images_a_second(settings, photos, engine, graphs=None):
+def images_a_second(settings, photos, engine):
     model, data = prepare(settings, photos, engine, seed=0)
-    clock, times = Clock(spent=0.5), []  # Half way: the paper's model is in its GAN phase.
-    for _ in range(9):  # The median drops the rounds that warm up.
-        began = time.perf_counter()
-        for _ in range(4):
-            losses = take_step(model, engine, data, clock, 0, graphs)
-        next(iter(losses.values())).item()  # waits for a GPU
-        times.append((time.perf_counter() - began) / 4)
-    return model.batch_size / statistics.median(times)
+    return model.batch_size / seconds_a_step(model, engine, data, steps=36)
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -48,14 +38,7 @@ with tempfile.TemporaryDirectory() as scratch:
     photos = lab.import_dataset(source, "set", split="100/0/0", workspace=workspace).part("train")
     for case in cases:
         settings = GENERATORS[case["model"]].fitted_to(GeneratorSettings(**case), device)
-        engine = Engine(device)
-        rates = {
-            "plain": images_a_second(settings, photos, Engine(device, tuned=False)),
-            "tuned": images_a_second(settings, photos, engine),
-        }
-        if graphs := graphs_for(engine):
-            rates["with graphs"] = images_a_second(settings, photos, engine, graphs)
-        shown = (
-            f"{name} {rate:.0f} ({rate / rates['plain']:.1f}x)" for name, rate in rates.items()
-        )
-        print(f"{case} on {device}, images a second: {', '.join(shown)}", flush=True)
+        plain = images_a_second(settings, photos, Engine(device, tuned=False))
+        tuned = images_a_second(settings, photos, Engine(device))
+        rates = f"plain {plain:.0f}, tuned {tuned:.0f} ({tuned / plain:.1f}x)"
+        print(f"{case} on {device}, images a second: {rates}", flush=True)
