@@ -15,7 +15,7 @@ from lab.jobs.queue import OUTPUT
 from lab.ui.editor import Editor
 from lab.ui.jobs import show_jobs, start_job, weights_notice
 from lab.ui.layout import header
-from lab.ui.session import action, text
+from lab.ui.session import action, friendly, text
 from lab.ui.widgets import chart, page_of, picture, view_of
 from lab.wording import counted
 from lab.workflows.fit import set_max_escape
@@ -83,6 +83,7 @@ def model_card(saved: SavedClassifier, dataset: Dataset | None, workspace: Works
 
 
 @st.fragment
+@friendly()
 def _escapes(saved: SavedClassifier, workspace: Workspace) -> None:
     record = saved.record
     left, right = st.columns(2, gap="large")

@@ -29,7 +29,7 @@ from lab.items import Item
 from lab.ui import address
 from lab.ui.current import show_provenance
 from lab.ui.jobs import show_jobs, start_job
-from lab.ui.session import public, text
+from lab.ui.session import friendly, public, text
 from lab.ui.widgets import chart, download_name, gallery, show_tabs
 from lab.workflows.compare import DOWNLOADS
 from lab.workflows.maps import SHEET_COLUMNS, THUMBNAIL_SIDE, MapFeatures
@@ -47,6 +47,7 @@ def open_comparison(item: Item) -> Comparison:
 
 
 @st.fragment(run_every=2)
+@friendly()
 def growing_grid(dataset: str, workspace: Workspace) -> None:
     """The cells of the dataset's newest comparison, as they finish."""
     for item in workspace.items("comparison", dataset)[:1]:

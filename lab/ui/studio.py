@@ -120,6 +120,7 @@ def steering(studio: Studio, label: int, seed: int) -> None:
 
 
 @st.fragment(key="picture")
+@friendly()
 def _picture(easel: Easel, specimens: int) -> None:
     image, guide = easel.picture(*_steered())
     with st.container(key="samples"):
