@@ -3,6 +3,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from helpers import PATIENCE
 from playwright.sync_api import expect, sync_playwright
 
 QUIET = [
@@ -14,7 +15,7 @@ QUIET = [
 ]
 NOTHING_UNFOLDS = """[...document.querySelectorAll("details")].every(
     expander => !expander.getAnimations().length && !expander.style.height)"""
-expect.set_options(timeout=180_000)
+expect.set_options(timeout=1000 * PATIENCE)
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def chromium():
 
 def new_page(browser, address, **options):
     page = browser.new_context(**{"viewport": {"width": 1400, "height": 1100}} | options).new_page()
-    page.set_default_timeout(180_000)
+    page.set_default_timeout(1000 * PATIENCE)
     page.goto(address)
     return page
 

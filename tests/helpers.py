@@ -16,6 +16,7 @@ from lab.cli import main
 from lab.data.coating import render
 
 ROOT = Path(__file__).parents[1]
+PATIENCE = 480  # seconds; an old processor takes five times as long over a network as a new one
 
 
 def texture(seed, size=(64, 64)):
@@ -54,7 +55,7 @@ def command(*words, fails=False):
     return result.output
 
 
-def wait_until(condition, seconds=240):
+def wait_until(condition, seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"

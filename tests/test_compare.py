@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, free_port, read_csv
+from helpers import PATIENCE, ROOT, free_port, read_csv
 
 import lab
 from lab.augmenters.base import Augmenter
@@ -198,8 +198,8 @@ def test_a_dask_cluster_gives_the_local_result(paint, workspace, monkeypatch):
         "maps": False,
     }
     try:
-        with Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
+        with Client(address, timeout=PATIENCE) as client:
+            client.wait_for_workers(2, timeout=PATIENCE)
             remote = lab.compare("paint", scheduler=address, **options)
             assert all(client.run(lambda: "lab.workflows.compare_cells" in sys.modules).values())
     finally:

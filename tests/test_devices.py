@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import ROOT, command, free_port
+from helpers import PATIENCE, ROOT, command, free_port
 from other_device import StrictDevice
 from test_learning import one_of_each_kind, shapes
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -226,7 +226,7 @@ def test_the_documented_torchrun_line(paint, workspace, monkeypatch):
     local = ["--master-addr=127.0.0.1", f"--master-port={free_port()}"]
     small = ["--size", "32", "--width", "8", "--device", "cpu"]
     launch = [sys.executable, "-m", "torch.distributed.run", *local]
-    subprocess.run([*launch, *words, *small], check=True, timeout=180)
+    subprocess.run([*launch, *words, *small], check=True, timeout=PATIENCE)
     assert "wide" in workspace.names("run")
 
 

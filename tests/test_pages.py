@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from helpers import ROOT, put, wait_until
+from helpers import PATIENCE, ROOT, put, wait_until
 from streamlit.testing.v1 import AppTest
 
 import lab
@@ -48,7 +48,7 @@ def links_need_no_navigation(monkeypatch):
 
 
 def visit(page, workspace, owner=True, **state):
-    app = AppTest.from_file(ROOT / f"pages/{page}.py", default_timeout=180)
+    app = AppTest.from_file(ROOT / f"pages/{page}.py", default_timeout=PATIENCE)
     app.query_params.update(state | ({"key": owner_secret(workspace)} if owner else {}))
     assert not app.run().exception, app.exception
     return app

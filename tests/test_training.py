@@ -6,7 +6,7 @@ import time
 
 import pytest
 import torch
-from helpers import ROOT, command, free_port, wait_until
+from helpers import PATIENCE, ROOT, command, free_port, wait_until
 
 import lab
 from lab import progress
@@ -170,7 +170,7 @@ def test_two_ranks_keep_equal_weights_under_the_gradient_penalty(
     subprocess.run(
         [sys.executable, "-m", "torch.distributed.run", *launch, tmp_path / "rank.py"],
         check=True,
-        timeout=120,
+        timeout=PATIENCE,
     )
     first, second = (read_tensors(workspace.home / rank) for rank in "01")
     assert any(key.startswith("critic.") for key in first)
