@@ -228,3 +228,10 @@ def test_walls_of_different_colours_meet_without_a_step():
     collage = palette.collage(guide, 0, torch.tensor([0, 23]))
     assert len(collage.photos) == 2
     assert np.abs(collage.draw((128, 128)) - np.array([120, 140, 120])).max() <= 1
+
+
+def test_a_large_set_is_led_by_photos_from_all_of_its_class(paint, tmp_path, monkeypatch):
+    monkeypatch.setattr("lab.generators.sampling.finisher.ROUND", 2)
+    lab.sample("quick", 16, tmp_path / "s", classes=["Cracking"])
+    leads = {about["Parents"].split("|")[0] for about in tags(tmp_path / "s")}
+    assert len(leads) > 4  # the first round's candidates, two of them spare

@@ -41,7 +41,7 @@ def shading_of(images: Tensor) -> Tensor:
 
 
 def enlarged(small: Tensor, size: int | tuple[int, int]) -> Tensor:
-    """Bicubic, as two matrix products: on a CPU, torch's own takes ten times as long."""
+    """Bicubic, as two matrix products: on a CPU, torch's own is slower."""
     height, width = (size, size) if isinstance(size, int) else size
     return _bicubic(small.shape[-2], height) @ small @ _bicubic(small.shape[-1], width).T
 

@@ -113,14 +113,21 @@ class Palette:
         by_looks = gaps(images.looks, real.looks, spread_of(real.looks))
         return by_looks + 0.5 * gaps(images.tone, real.tone, spread_of(real.tone))
 
-    def match(self, guides: Described, count: int, is_blank: np.ndarray) -> list[Collage]:
-        """Collages for `count` of the guides.
+    @cached_property
+    def _herded(self) -> np.ndarray:
+        """The class's photos, in an order of which any beginning covers it well."""
+        own, looks = self.own_count, self.own_looks
+        return np.array(herd(looks, looks, own, torch.zeros(own)))
+
+    def match(
+        self, guides: Described, count: int, is_blank: np.ndarray, matched: int = 0
+    ) -> list[Collage]:
+        """Collages for `count` of the guides, after `matched` earlier ones.
 
         Each guide is paired with a real photo, whose look-alikes it draws on. Those photos are
         chosen to cover the class, so a surface that the generator neglects still has its turn.
         """
-        own, looks = self.own_count, self.own_looks
-        anchors = np.resize(herd(looks, looks, min(count, own), torch.zeros(own)), count)
+        anchors = self._herded.take(np.arange(matched, matched + count), mode="wrap")
         apart = self._apart(guides)
         costs = apart[:, anchors] + 1e3 * torch.from_numpy(is_blank)[:, None]
         rows, columns = linear_sum_assignment(costs.nan_to_num().numpy())

@@ -66,7 +66,8 @@ class Finisher(Screen):
         drawn = [sampler.sample(label, each, seed, number, n) for n, sampler in enumerate(samplers)]
         guides = Described(np.concatenate(drawn))
         is_blank = self.is_blank(guides.pixels, label)
-        collages = palette.match(guides, count + round(SPARE_COLLAGES * spare), is_blank)
+        wanted = count + round(SPARE_COLLAGES * spare)
+        collages = palette.match(guides, wanted, is_blank, matched=number * ROUND)
         pixels = np.stack([collage.draw((SIDE, SIDE)) for collage in collages])
         flaws = self.flaws(pixels, label)
         if palette.is_rare:  # Herding would undo the variety, and shunning copies favour seams.
