@@ -220,12 +220,12 @@ def _join(
 ) -> Tensor:
     """Give the finder its joining. Returns logits whose weights were fitted on other folds."""
     shown = torch.from_numpy(shown_classes(photos))
+    marked = sum(any(mark.has_place for mark in photo.marks) for photo in photos.photos)
 
     def fitted(rows: np.ndarray) -> Joining:
         rows = rows if rows.any() else np.ones_like(rows)
-        return fit_joining(
-            None if whole is None else whole[rows], peaks[rows], shown[rows], photos.good_label
-        )
+        opinion = None if whole is None else whole[rows]
+        return fit_joining(opinion, peaks[rows], shown[rows], photos.good_label, marked)
 
     finder.joining, logits = fitted(folds >= 0), torch.zeros_like(peaks)
     for fold in np.unique(folds[folds >= 0]):

@@ -13,7 +13,7 @@ FIRST_GUESS = (0.7, 0.5)  # the two weights; a handful of photos moves them litt
 HELD_BACK = 0.05  # of good photos, when there is no defect to set a threshold by
 ENOUGH_GOOD = 30  # photos, to measure the classes' scores from
 USUAL_SHARE = 0.9  # of good photos lie under a class's zero
-PEAK_WEIGHT = 0.25  # beside the whole photo's opinion
+HALF_TRUSTED_FROM = 20  # marked photos; with many more, a peak counts as much as the whole photo
 DEFECT_SHARE = 0.45  # how much the defects count together, however few they are
 
 
@@ -32,14 +32,19 @@ def _joined(state: Tensors, whole: Tensor, peaks: Tensor) -> Tensor:
     return weights[0] * whole + weights[1] * peaks * state["is_defect"] + state["biases"]
 
 
-def fit_joining(whole: Tensor | None, peaks: Tensor, shown: Tensor, good: int | None) -> Joining:
-    """On out-of-fold opinions. `shown` [photos, classes] holds every class that a photo shows."""
+def fit_joining(
+    whole: Tensor | None, peaks: Tensor, shown: Tensor, good: int | None, marked: int
+) -> Joining:
+    """On out-of-fold opinions. `shown` [photos, classes] holds every class that a photo shows, and
+    the maps were learned from `marked` photos."""
     is_defect = torch.arange(peaks.shape[1]) != (-1 if good is None else good)
     if not shown[:, is_defect].any():
         level = peaks[:, is_defect].amax(1).quantile(1 - HELD_BACK)
         state = {"weights": torch.tensor([0.0, 1.0]), "biases": -level * is_defect}
     elif good is not None and shown[:, good].sum() >= ENOUGH_GOOD:
-        state = _against_good(whole, peaks, shown, good, is_defect)
+        trust = marked / (marked + HALF_TRUSTED_FROM)
+        weights = torch.tensor([0.0, 1.0] if whole is None else [1.0, trust])
+        state = _against_good(whole, peaks, weights, shown, good, is_defect)
     else:
         state = _by_likelihood(whole, peaks, shown, is_defect)
     return Joining(state | {"is_defect": is_defect.float()})
@@ -51,11 +56,15 @@ def _importance(shown: Tensor) -> Tensor:
 
 
 def _against_good(
-    whole: Tensor | None, peaks: Tensor, shown: Tensor, good: int, is_defect: Tensor
+    whole: Tensor | None,
+    peaks: Tensor,
+    weights: Tensor,
+    shown: Tensor,
+    good: int,
+    is_defect: Tensor,
 ) -> Tensors:
     """Each class's score is measured from what good photos reach, and they are many. A bias fitted
     to a rare class's few specimens would follow their luck."""
-    weights = torch.tensor([0.0, 1.0] if whole is None else [1.0, PEAK_WEIGHT])
     scores = weights[1] * peaks + (0 if whole is None else whole - whole[:, good, None])
     is_good = shown[:, good]
     usual = scores[is_good].quantile(USUAL_SHARE, dim=0)

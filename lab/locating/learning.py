@@ -19,6 +19,9 @@ from lab.locating.tiles import cut
 BANK_KEYS, BANK_TILES = 5000, 500
 # Log-odds for each deviation of novelty. A head that knows only made-up flaws deserves less trust.
 NOVELTY_GAIN, NOVELTY_GAIN_WITHOUT_DEFECTS = 0.5, 3.0
+# Log-odds. A few dozen specimens warrant no more, and a head that is surer drowns out novelty,
+# and spreads a halo around its defect when the map is smoothed.
+CAP = 5.0
 # A map is smoothed at the scale of its class, so that no stray cell passes for a large defect.
 BLUR_A_SIDE, LEAST_BLUR = 0.2, 0.55
 QUIET_SHARE = 0.9  # of photos have no finding outside their marks
@@ -77,6 +80,8 @@ def learn_locators(
         "novelty": torch.stack([gain, -gain * usual.mean()]),
         "blur": torch.hypot(BLUR_A_SIDE * typical_sides(real, classes), torch.tensor(LEAST_BLUR)),
     }
+    if max(marked, default=-1) >= 0:
+        shared["cap"] = torch.tensor(CAP)
     return [_judged(Locator(own | shared), folds, store, real, distances, targets) for own in heads]
 
 

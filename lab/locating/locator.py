@@ -15,8 +15,9 @@ from lab.tensors import Tensors, frozen
 
 class Locator(nn.Module):
     """Its state: `hidden` [heads, channels, width] and `output` [heads, width, 1 + classes], each
-    with a bias; the `bank` of ordinary keys; the `novelty`'s gain and offset; and the `blur`
-    of each class's map, as a deviation in cells."""
+    with a bias; the `bank` of ordinary keys; the `novelty`'s gain and offset; the `blur`
+    of each class's map, as a deviation in cells; and, if it learned from marks, a `cap` on the
+    heads' log-odds."""
 
     def __init__(self, state: Tensors) -> None:
         super().__init__()
@@ -37,9 +38,11 @@ class Locator(nn.Module):
         output = state["output"][heads]
         logits = (units.relu() @ output.flatten(0, 1)).float() / len(output)
         logits = (logits + state["output_bias"][heads].mean(0)).permute(0, 3, 1, 2)
+        odds = logits[:, 1:] - logits[:, :1]
+        if "cap" in state:
+            odds = state["cap"] * torch.tanh(odds / state["cap"])
         gain, offset = state["novelty"].unbind()
-        odds = logits[:, 1:] - logits[:, :1] + gain * on_grid(distances[:, None]) + offset
-        return _smoothed(odds, state["blur"])
+        return _smoothed(odds + gain * on_grid(distances[:, None]) + offset, state["blur"])
 
 
 def novelty(keys: Tensor, bank: Tensor) -> Tensor:
