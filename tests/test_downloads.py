@@ -113,6 +113,11 @@ def test_bad_weights_are_not_kept_and_a_later_try_works(tmp_path, server, messag
         assert fetch(good.url, tmp_path) == "kept\n"
 
 
+def test_weights_come_though_the_hubs_timeout_is_set_to_for_ever(tmp_path):
+    with hosting() as server:
+        assert fetch(server.url, tmp_path, HF_HUB_ETAG_TIMEOUT="1500000000") == "kept\n"
+
+
 def test_weights_with_no_network_say_what_to_do(tmp_path):
     assert "DEFECT_LAB_WEIGHTS" in fetch(f"http://127.0.0.1:{free_port()}", tmp_path)
 

@@ -50,6 +50,7 @@ NETWORKS = {
 }
 ESSENTIAL = ("resnet18", "dinov2")  # The rest serve only the concrete paper's backbones.
 HUB_FILE = "model.safetensors"
+LONGEST_WAIT = 24 * 3600  # seconds
 
 
 def local_weights(name: str) -> Path | None:
@@ -65,11 +66,13 @@ def local_weights(name: str) -> Path | None:
 
 
 def weights_file(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, hf_hub_download
 
     if file := local_weights(name):
         return file
     pinned = NETWORKS[name]
+    # Behind a caching proxy this may be set to decades, which overflows the client's socket wait.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
     try:
         file = Path(hf_hub_download(f"timm/{pinned.timm_name}", HUB_FILE, revision=pinned.revision))
     except Exception as error:  # The hub client raises its own, its HTTP library's and OS errors.
