@@ -49,7 +49,8 @@ def test_a_generators_samples_show_their_class(model):
     likeness = np.corrcoef(SHAPES.reshape(3, -1), images.mean(4).reshape(30, -1))[3:, :3]
     own = likeness[np.arange(30), np.repeat(range(3), 10)]
     assert (own == likeness.max(1)).mean() >= 0.9
-    assert np.median(own) > 0.5
+    # A thin line where a broad shape belongs reaches about 0.6, and the default must do better.
+    assert np.median(own) > (0.75 if model == "fast" else 0.5)
 
 
 @pytest.fixture(scope="module")

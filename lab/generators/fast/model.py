@@ -34,6 +34,9 @@ WEIGHTS = {
     "patches": 1.0,
     "whole": 0.5,
 }
+# Over these steps, the losses other than "pixels" fade in. They care little where a mark lies or
+# whether it is dark or light, and would hold the decoder to its first guess.
+FADE_STEPS = 60
 RARE_BELOW = 30  # photos; the fewer a class has, the more often its photos are varied
 MOVES = Geometric(**{name: name in ("rotation", "zoom", "crop") for name in Geometric.model_fields})
 MEMORY_STEPS = 128
@@ -193,7 +196,10 @@ class Fast(Generator, name="fast"):
             "patches": -torch.stack([scores.mean() for scores in fake_scores]).sum(),
             "whole": fooling_loss(whole_scores[1]),
         }
-        generator = torch.stack([WEIGHTS[name] * term for name, term in terms.items()]).sum()
+        weighted = {name: WEIGHTS[name] * term for name, term in terms.items()}
+        # From a tensor, so that a CUDA graph can hold the step.
+        fade = (self.memory.step[0] / FADE_STEPS).clamp_max(1).square()
+        generator = weighted.pop("pixels") + fade * torch.stack([*weighted.values()]).sum()
         losses = {"critic": critic, "prior": prior, "generator": generator}
         engine.optimizer_step(*((loss, self.optimizers[name]) for name, loss in losses.items()))
         return {
