@@ -97,6 +97,12 @@ def offline(monkeypatch, tmp_path):
     monkeypatch.delenv("DEFECT_LAB_WEIGHTS", raising=False)
 
 
+@pytest.fixture
+def short_fade(monkeypatch):
+    """All losses of `fast` reach their full weight within a test's few steps."""
+    monkeypatch.setattr("lab.generators.fast.model.FADE_STEPS", 2)
+
+
 @pytest.fixture(scope="session")
 def demo(once):
     return once("demo", lambda home: lab.install_demo(workspace=lab.Workspace(root=home))) / "demo"

@@ -9,7 +9,10 @@ from lab.generators import GENERATORS
 from lab.generators.sampling.sampler import load_sampler
 from lab.tensors import read_tensors
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+pytestmark = [
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU"),
+    pytest.mark.usefixtures("short_fade"),
+]
 SMALL = {"size": 64, "width": 16, "batch_size": 8, "steps": 24}
 
 

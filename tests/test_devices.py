@@ -105,7 +105,7 @@ def test_one_sharp_pinhole_does_not_overflow_float16():
 
 
 @pytest.mark.parametrize("model", ["fast", "dccvae-acwgan-gp"])
-def test_float16_trains(paint, monkeypatch, model):
+def test_float16_trains(paint, monkeypatch, short_fade, model):
     monkeypatch.setattr("lab.training.engine.fast_dtype", lambda _: torch.float16)
     run = lab.train("paint", "half", model=model, steps=6, **TINY)
     assert all(weight.isfinite().all() for weight in read_tensors(run.weights).values())
