@@ -19,6 +19,7 @@ import lab
 from lab import device
 from lab.classifiers import CLASSIFIERS
 from lab.classifiers.base import FitInputs
+from lab.extras import MODULES
 from lab.generators import GENERATORS
 from lab.generators.fast.critic import texture
 from lab.generators.papers.family import evaluating
@@ -236,3 +237,10 @@ def test_a_missing_extra_names_its_install_command(paint, tmp_path, monkeypatch)
         lab.export_decoder("quick", tmp_path / "g.onnx")
     with pytest.raises(lab.LabError, match=r'pip install "dask\[distributed\]'):
         lab.compare("paint", augmenters=["none"], scheduler="tcp://127.0.0.1:1")
+
+
+def test_everything_is_listed_without_the_extras(paint):
+    absent = dict.fromkeys(name for names in MODULES.values() for name in names)
+    script = f"import sys; sys.modules.update({absent}); from lab.cli import main; main(['list'])"
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
+    assert "dcnn" in done.stdout, done.stderr

@@ -195,7 +195,7 @@ def export_classifier(classifier: str, out: Path, *, workspace: Workspace = DEFA
     With marks or a good class it also gives the `map`, and with a good class the `defect_score`.
     """
     require("onnx", "Exporting as ONNX")
-    from lab.classifiers.export import to_onnx
+    from lab.onnx_graphs.classifier import to_onnx
 
     saved = open_classifier(classifier, workspace)
     record = saved.record

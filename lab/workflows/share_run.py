@@ -88,7 +88,7 @@ class _Graph(nn.Module):
 def export_decoder(run: str, out: Path, *, workspace: Workspace = DEFAULT) -> None:
     """One ONNX file: int64 `labels` [N] in, fresh uint8 `pixels` [N, size, size, 3] out."""
     require("onnx", "Exporting as ONNX")
-    from lab.onnx_export import export_module
+    from lab.onnx_graphs.networks import export_module
 
     check_replaceable(out, ONNX)
     source = open_run(run, workspace)

@@ -14,7 +14,7 @@ from lab.classifiers.finder import Finder
 from lab.classifiers.saved import SavedClassifier
 from lab.locating.findings import heat_of
 from lab.locating.tiles import SIDE
-from lab.onnx_export import OPSET, export_module
+from lab.onnx_graphs.networks import OPSET, export_module
 
 
 class WithMap(nn.Module):
