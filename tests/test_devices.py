@@ -48,7 +48,8 @@ def on_meta(monkeypatch):
 
 
 def steps_of_each_phase(model, engine):
-    generator, data = prepare(GeneratorSettings(model=model, **TINY), shapes(0, 2), engine, 0)
+    settings = GENERATORS[model].fitted_to(GeneratorSettings(model=model, **TINY), engine.device)
+    generator, data = prepare(settings, shapes(0, 2), engine, 0)
     for clock in (Clock(), Clock(step=1, spent=0.5)):
         take_step(generator, engine, data, clock, 0)
     generator.refresh(data, clock)

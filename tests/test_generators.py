@@ -276,7 +276,7 @@ def test_the_shipped_generator_neither_copies_nor_collapses(demo):
         assert np.median(others.likeness(images[:20])[0]) < 0.9
 
 
-@pytest.mark.parametrize("model", ["fast", "gan"])
+@pytest.mark.parametrize("model", ["fast", "gan", "acwgan-gp"])
 def test_the_onnx_generator_draws_like_the_lab(paint, tmp_path, model):
     run = lab.train("paint", "run", model=model, steps=9, **TINY)
     lab.export_decoder("run", tmp_path / "g.onnx")

@@ -41,6 +41,7 @@ def shapes(seed, count=12):
 def test_a_generators_samples_show_their_class(model):
     engine, clock = Engine(torch.device("cpu")), Clock()
     settings = GeneratorSettings(model=model, size=32, width=8, batch_size=9)
+    settings = GENERATORS[model].fitted_to(settings, engine.device)
     generator, data = prepare(settings, shapes(0), engine, 0)
     list(run_loop(generator, engine, data, Budget(steps=STEPS.get(model, 150)), clock, 0))
     generator.refresh(data, clock)

@@ -33,6 +33,11 @@ from lab.cli.base import PATH, budget, call, generator_shape, main, out, seed, w
 @click.option(
     "--labelled-encoder", is_flag=True, default=None, help="Show DCCVAE's encoder the label."
 )
+@click.option(
+    "--textured/--no-textured",
+    default=None,
+    help="The lab's decoder and critic in the paper's GAN. [default: yes, but for --preset paper]",
+)
 def train(**options: Any) -> None:
     """Train a generator, for 5 minutes unless told otherwise."""
     run = call("train", **options)

@@ -1,10 +1,13 @@
 """The coating paper's networks. Shapes in comments are the `paper` preset's: width 128, 128 px."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+
+from lab.generators.base import Random, normal
 
 CODE_SIZE = 100
 SLOPE = 0.2
@@ -12,6 +15,21 @@ SLOPE = 0.2
 
 def leaky() -> nn.Module:
     return nn.LeakyReLU(SLOPE, inplace=True)
+
+
+def grain(like: Tensor, channels: int, random: Random) -> Tensor:
+    count, _, height, width = like.shape
+    return (
+        normal((count, height, width, channels), like.device, random)
+        .to(like.dtype)
+        .permute(0, 3, 1, 2)
+    )
+
+
+def doubled_kernel(kernel: Tensor) -> Tensor:
+    """Doubling then a 3×3 convolution is one 4×4 transposed one, at 4/9 of the arithmetic."""
+    k = F.pad(kernel, [1, 1, 1, 1])
+    return k[..., 1:, 1:] + k[..., :-1, 1:] + k[..., 1:, :-1] + k[..., :-1, :-1]
 
 
 def stage_channels(width: int) -> list[int]:
@@ -74,7 +92,14 @@ class Encoder(nn.Module):
 class Decoder(nn.Module):
     """Also the generator: one architecture, so that the hand-over copies it whole."""
 
-    def __init__(self, width: int, size: int, residual: bool, classes: int = 0) -> None:
+    def __init__(
+        self,
+        width: int,
+        size: int,
+        residual: bool,
+        classes: int = 0,
+        up: Callable[[int, int], nn.Module] = _up,
+    ) -> None:
         super().__init__()
         self.classes, self.side = classes, size // 16
         self.dense = nn.Linear(CODE_SIZE + classes, 8 * width * self.side**2)  # 110 → 1024×8²
@@ -82,15 +107,18 @@ class Decoder(nn.Module):
             self.dense.weight[:, CODE_SIZE:] *= 5
         self.start = nn.Sequential(nn.BatchNorm2d(8 * width), leaky())
         self.stages = nn.Sequential(  # 512×16², 256×32², 128×64²
-            *(_stage(_up(i, o), o, residual) for i, o in pairwise(stage_channels(width)[:0:-1]))
+            *(_stage(up(i, o), o, residual) for i, o in pairwise(stage_channels(width)[:0:-1]))
         )
-        self.last = _up(width, 3)  # 3×128²
+        self.last = up(width, 3)  # 3×128²
 
-    def forward(self, codes: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
         """Before the output activation."""
         x = self.dense(with_labels(codes, labels, self.classes))
         x = x.unflatten(1, (self.side, self.side, -1)).permute(0, 3, 1, 2)
-        return self.last(self.stages(self.start(x))).float()
+        return self.last(self.grown(self.start(x), random)).float()
+
+    def grown(self, x: Tensor, random: Random) -> Tensor:
+        return self.stages(x)
 
 
 class Critic(nn.Module):
@@ -111,7 +139,7 @@ class Critic(nn.Module):
         features = 8 * width * (size // 16) ** 2
         self.score, self.label = nn.Linear(features, 1), nn.Linear(features, classes)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        """A linear score [N] and class logits [N, classes]."""
+    def forward(self, images: Tensor, labels: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """A linear score [N], which is blind to the labels, and class logits [N, classes]."""
         features = self.stages(images).permute(0, 2, 3, 1).flatten(1)
         return self.score(features).float()[:, 0], self.label(features).float()

@@ -32,3 +32,4 @@ class GeneratorSettings(Settings):
     penalty_weight: float = Field(default=10.0, ge=0)  # γ
     class_weight: float = Field(default=1.0, ge=0)  # λ
     labelled_encoder: bool = False
+    textured: bool | None = None  # The GAN gets the decoder and critic of `papers/textured.py`.

@@ -17,7 +17,9 @@ from lab.threads import on_lasting_thread
 FOLDER = BUNDLED / "checkpoints" / "two-phases"
 PHASES = ("vae", "gan")
 CLASSES = sorted(DEFECTS)
-SETTINGS = GeneratorSettings(model="dccvae-acwgan-gp", size=64)
+SETTINGS = GeneratorSettings(
+    model="dccvae-acwgan-gp", size=64, textured=False
+)  # the layers as printed
 
 
 def histories() -> dict[str, list[dict[str, float]]]:

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lab.features.resnet import STAGE_CHANNELS
-from lab.generators.base import Random, normal
+from lab.generators.base import Random
 from lab.generators.fast.critic import STAGES
 from lab.generators.fast.tone import TONE_SIZE, channel_means, with_tone
-from lab.generators.layers import leaky
+from lab.generators.layers import doubled_kernel, grain, leaky
 
 LAYOUT_CHANNELS, STYLE_SIZE, STYLE_VECTOR_SIZE = 4, 16, 64
 
@@ -64,15 +64,6 @@ class SpatialEncoder(nn.Module):
         return join_code(layouts[0], styles[0]), join_code(layouts[1], styles[1]).clamp_max(10) - 4
 
 
-def grain(like: Tensor, channels: int, random: Random) -> Tensor:
-    count, _, height, width = like.shape
-    return (
-        normal((count, height, width, channels), like.device, random)
-        .to(like.dtype)
-        .permute(0, 3, 1, 2)
-    )
-
-
 class ModulatedBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, doubles: bool) -> None:
         super().__init__()
@@ -88,9 +79,7 @@ class ModulatedBlock(nn.Module):
             return self.convolution(x)
         if not self.fused:
             return self.convolution(F.interpolate(x, scale_factor=2))
-        # Doubling then a 3×3 convolution is one 4×4 transposed one, at 4/9 of the arithmetic.
-        k = F.pad(self.convolution.weight.flip(2, 3), [1, 1, 1, 1])
-        kernel = k[..., 1:, 1:] + k[..., :-1, 1:] + k[..., 1:, :-1] + k[..., :-1, :-1]
+        kernel = doubled_kernel(self.convolution.weight.flip(2, 3))
         return F.conv_transpose2d(x, kernel.transpose(0, 1), stride=2, padding=1)
 
     def forward(self, x: Tensor, style_vector: Tensor, random: Random) -> Tensor:

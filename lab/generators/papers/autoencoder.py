@@ -53,7 +53,7 @@ class Autoencoder(PaperFamily):
         return {"mse": mse} | ({"kl": kl} if self.variational else {})
 
     def decode(self, codes: Tensor, labels: Tensor, random: Random = None) -> Tensor:
-        return self.activate(self.decoder(codes, labels))
+        return self.activate(self.decoder(codes, labels, random))
 
     def encode(self, images: Tensor, labels: Tensor) -> Tensor:
         return self.encoder(images, labels)[0]

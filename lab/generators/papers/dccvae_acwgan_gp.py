@@ -10,7 +10,7 @@ VAE_SHARE = 0.15  # of the budget
 
 
 class DccvaeAcwganGp(Dccvae, Wasserstein, name="dccvae-acwgan-gp"):
-    summary = "The coating paper's model, layer for layer. Slow to sharpen on a CPU."
+    summary = "The coating paper's model. Slow to sharpen on a CPU."
     is_vae = False
     loss_weights = (*Dccvae.loss_weights, *Wasserstein.loss_weights)
 
