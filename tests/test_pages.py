@@ -172,3 +172,29 @@ def test_home_says_where_the_dataset_stands(paint, workspace, demo):
     shutil.copytree(demo, workspace.demo)
     said = " ".join(block.value for block in visit("home", workspace).markdown).replace("\\", "")
     assert "paint has 51 photos in 3 classes. The rarest, Pinholing, has 7." in said
+
+
+def fragment_whose_item_has_gone(name):
+    """A fragment reruns alone, so the page's own handler is not around it."""
+    import lab
+    from lab.ui import classifying, compare_results, studio
+
+    class Gone:
+        def __getattr__(self, attribute):
+            raise lab.LabError("It has gone")
+
+    fragments = {
+        "picture": studio._picture,
+        "escapes": classifying._escapes,
+        "grid": compare_results.growing_grid,
+    }
+    fragments[name](Gone(), Gone())
+
+
+@pytest.mark.parametrize("name", ["picture", "escapes", "grid"])
+def test_a_fragment_shows_an_expected_error_as_a_message(name):
+    app = AppTest.from_function(
+        fragment_whose_item_has_gone, args=(name,), default_timeout=PATIENCE
+    ).run()
+    assert not app.exception
+    assert "It has gone" in app.error[0].value
