@@ -17,9 +17,8 @@ from lab.threads import on_lasting_thread
 FOLDER = BUNDLED / "checkpoints" / "two-phases"
 PHASES = ("vae", "gan")
 CLASSES = sorted(DEFECTS)
-SETTINGS = GeneratorSettings(
-    model="dccvae-acwgan-gp", size=64, textured=False
-)  # the layers as printed
+# The lesson shows the layers as printed.
+SETTINGS = GeneratorSettings(model="dccvae-acwgan-gp", size=64, textured=False)
 
 
 def histories() -> dict[str, list[dict[str, float]]]:

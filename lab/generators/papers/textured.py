@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lab.generators.base import Random
-from lab.generators.layers import Critic, Decoder, doubled_kernel, grain
+from lab.generators.layers import Critic, Decoder, doubled_kernel, grain, stage_channels
 
 DETAIL_GAIN, FAINT = 8, 0.1  # FAINT is in standard units; stronger detail gains less and less.
 # A pooled feature is one weight's input where a dense head has many, so it needs a gain to keep up.
@@ -32,7 +32,7 @@ class TexturedDecoder(Decoder):
         super().__init__(width, size, True, classes, ResizeConvolution)
         # Only the GAN's copy learns them: a reconstruction loss would shrink them to nothing.
         self.grain_gains = nn.ParameterList(
-            0.05 * torch.randn(factor * width, 1, 1) for factor in (4, 2, 1)
+            0.05 * torch.randn(channels, 1, 1) for channels in reversed(stage_channels(width)[1:-1])
         ).requires_grad_(False)
 
     def grown(self, x: Tensor, random: Random) -> Tensor:
@@ -48,9 +48,10 @@ class TexturedCritic(Critic):
 
     def __init__(self, width: int, size: int, classes: int) -> None:
         super().__init__(width, size, classes, regularised=False)
+        channels = stage_channels(width)[1:]
         self.layout_score = nn.Linear(self.score.in_features, classes)
-        self.texture_score = nn.Linear(15 * width, classes)  # of all four stages
-        self.label = nn.Linear(2 * 12 * width, classes)  # means and maxima of the last two
+        self.texture_score = nn.Linear(sum(channels), classes)
+        self.label = nn.Linear(2 * sum(channels[-2:]), classes)  # means and maxima
 
     def forward(self, images: Tensor, labels: Tensor | None = None) -> tuple[Tensor, Tensor]:
         assert labels is not None
