@@ -17,6 +17,10 @@ def leaky() -> nn.Module:
     return nn.LeakyReLU(SLOPE, inplace=True)
 
 
+def channel_means(x: Tensor) -> Tensor:
+    return F.adaptive_avg_pool2d(x, 1).flatten(1)  # Far quicker than `mean` in channels-last.
+
+
 def grain(like: Tensor, channels: int, random: Random) -> Tensor:
     count, _, height, width = like.shape
     return (
@@ -50,7 +54,7 @@ class AttentionResidual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         change = self.convolutions(x)
-        gate = self.attention(F.adaptive_avg_pool2d(change, 1).flatten(1))  # [N, C]
+        gate = self.attention(channel_means(change))  # [N, C]
         return F.leaky_relu(torch.addcmul(x, change, gate[..., None, None]), SLOPE, inplace=True)
 
 

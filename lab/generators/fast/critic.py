@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from lab.features.resnet import STAGE_CHANNELS
-from lab.generators.fast.tone import channel_means
-from lab.generators.layers import leaky
+from lab.generators.layers import channel_means, leaky
 
 STAGES = 3
 TEXTURE_SIZE = 2 * sum(STAGE_CHANNELS[:STAGES])

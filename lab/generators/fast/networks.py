@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from lab.features.resnet import STAGE_CHANNELS
 from lab.generators.base import Random
 from lab.generators.fast.critic import STAGES
-from lab.generators.fast.tone import TONE_SIZE, channel_means, with_tone
-from lab.generators.layers import doubled_kernel, grain, leaky
+from lab.generators.fast.tone import TONE_SIZE, with_tone
+from lab.generators.layers import channel_means, doubled_kernel, grain, leaky
 
 LAYOUT_CHANNELS, STYLE_SIZE, STYLE_VECTOR_SIZE = 4, 16, 64
 

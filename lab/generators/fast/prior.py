@@ -13,7 +13,7 @@ from lab.generators.fast.networks import (
     join_code,
     split_code,
 )
-from lab.generators.fast.tone import channel_means
+from lab.generators.layers import channel_means
 
 BLOCKS, CONTEXT_SIZE = 3, 256
 SAMPLING_STEPS = 4

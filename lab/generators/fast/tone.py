@@ -4,15 +4,12 @@ With the tone taken out, a faint crack in smooth plaster weighs about as much as
 """
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+from lab.generators.layers import channel_means
 
 TONE_SIZE = 4
 LEVELLING = 0.8  # At 1, a blank photo's sensor noise would count as much as any defect.
-
-
-def channel_means(x: Tensor) -> Tensor:
-    return F.adaptive_avg_pool2d(x, 1).flatten(1)  # Far quicker than `mean` in channels-last.
 
 
 def tone_of(images: Tensor) -> Tensor:

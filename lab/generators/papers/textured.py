@@ -8,7 +8,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lab.generators.base import Random
-from lab.generators.layers import Critic, Decoder, doubled_kernel, grain, stage_channels
+from lab.generators.layers import (
+    Critic,
+    Decoder,
+    channel_means,
+    doubled_kernel,
+    grain,
+    stage_channels,
+)
 
 DETAIL_GAIN, FAINT = 8, 0.1  # FAINT is in standard units; stronger detail gains less and less.
 # A pooled feature is one weight's input where a dense head has many, so it needs a gain to keep up.
@@ -58,7 +65,7 @@ class TexturedCritic(Critic):
         maps = [images]
         for stage in self.stages:
             maps.append(stage(maps[-1]))
-        means = [F.adaptive_avg_pool2d(stage, 1).flatten(1) for stage in maps[1:]]
+        means = [channel_means(stage) for stage in maps[1:]]
         maxima = [stage.amax((2, 3)) for stage in maps[-2:]]
         layout = maps[-1].permute(0, 2, 3, 1).flatten(1)
         scores = (  # [N, classes]
